@@ -1,6 +1,6 @@
 module github.com/slipway-project/slipway
 
-go 1.26.6
+go 1.26.8
 
 require (
 	github.com/chromedp/chromedp v0.24.0
