@@ -1,0 +1,140 @@
+package install
+
+import (
+	"cmp"
+	"encoding/base64"
+	"io/fs"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+
+	"github.com/slipway-project/slipway/internal/apiserver"
+)
+
+// ownRolePrefix starts the name of every role that is bound to the platform's identity.
+const ownRolePrefix = "slipway:platform:"
+
+// Contents is what the platform's parts bring.
+type Contents struct {
+	Manifests []fs.FS
+	Groups    []*apiserver.Group
+}
+
+// Endpoint says how kube-apiserver reaches the platform.
+type Endpoint struct {
+	// ExternalName is the host of a platform that runs outside the cluster, or empty if it runs in pods.
+	ExternalName string
+	Port         int32
+	// CABundle may be empty if the platform fills it in itself.
+	CABundle []byte
+}
+
+// Render returns every object that the platform needs, in the order of their stages.
+func Render(contents Contents, at Endpoint) ([]Object, error) {
+	var objects []Object
+	for _, fsys := range append([]fs.FS{coreManifests}, contents.Manifests...) {
+		found, err := Read(fsys)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, found...)
+	}
+	derived, err := manifests(derive(objects, contents.Groups, at)...)
+	if err != nil {
+		return nil, err
+	}
+	objects = append(objects, derived...)
+	for _, obj := range objects {
+		at.addressWebhooks(obj)
+	}
+	return finish(objects), nil
+}
+
+// finish marks objects as ours, and orders them.
+func finish(objects []Object) []Object {
+	for _, obj := range objects {
+		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{managedByLabel: Name}))
+	}
+	slices.SortStableFunc(objects, func(a, b Object) int { return cmp.Compare(StageOf(a), StageOf(b)) })
+	return objects
+}
+
+// derive returns the objects that follow from the written ones and from the groups.
+func derive(written []Object, groups []*apiserver.Group, at Endpoint) []any {
+	var derived []any
+	for _, obj := range written {
+		if isRole(obj) && strings.HasPrefix(obj.GetName(), ownRolePrefix) {
+			derived = append(derived, at.binding(obj))
+		}
+	}
+	for _, g := range groups {
+		derived = append(derived, at.apiService(g))
+		for _, kind := range g.RecordKinds() {
+			derived = append(derived, kind.CRD())
+		}
+	}
+	if at.ExternalName != "" {
+		derived = append(derived, &corev1.Service{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: Name},
+			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: at.ExternalName},
+		})
+	}
+	return derived
+}
+
+func isRole(obj Object) bool {
+	return obj.GroupVersionKind().Group == rbacv1.GroupName && strings.HasSuffix(obj.GetKind(), "Role")
+}
+
+// binding binds a Role or ClusterRole to the platform. The two kinds of binding have the same fields.
+func (at Endpoint) binding(role Object) *rbacv1.RoleBinding {
+	subject := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: Namespace, Name: Name}
+	if at.ExternalName != "" {
+		subject = rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: User}
+	}
+	return &rbacv1.RoleBinding{
+		TypeMeta:   metav1.TypeMeta{APIVersion: role.GetAPIVersion(), Kind: role.GetKind() + "Binding"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: role.GetNamespace(), Name: role.GetName()},
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: role.GetKind(), Name: role.GetName()},
+		Subjects:   []rbacv1.Subject{subject},
+	}
+}
+
+func (at Endpoint) apiService(g *apiserver.Group) *apiregistrationv1.APIService {
+	return &apiregistrationv1.APIService{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "apiregistration.k8s.io/v1", Kind: "APIService"},
+		ObjectMeta: metav1.ObjectMeta{Name: g.Version.Version + "." + g.Version.Group},
+		Spec: apiregistrationv1.APIServiceSpec{
+			Group: g.Version.Group, Version: g.Version.Version,
+			// Below Kubernetes' own groups, so that "rolebindings" still means RBAC's, and above CRDs.
+			GroupPriorityMinimum: 9900, VersionPriority: 15,
+			Service:  &apiregistrationv1.ServiceReference{Namespace: Namespace, Name: Name, Port: &at.Port},
+			CABundle: at.CABundle,
+		},
+	}
+}
+
+// addressWebhooks completes the webhooks of obj that name the platform's Service.
+func (at Endpoint) addressWebhooks(obj Object) {
+	hooks, _ := obj.Object["webhooks"].([]any)
+	for _, hook := range hooks {
+		fields, _ := hook.(map[string]any)
+		config, _ := fields["clientConfig"].(map[string]any)
+		found, _, _ := unstructured.NestedFieldNoCopy(config, "service")
+		service, _ := found.(map[string]any)
+		if service["namespace"] != Namespace || service["name"] != Name {
+			continue
+		}
+		service["port"] = int64(at.Port)
+		if len(at.CABundle) > 0 {
+			config["caBundle"] = base64.StdEncoding.EncodeToString(at.CABundle)
+		}
+	}
+}
