@@ -38,6 +38,8 @@ var programs = map[string]func(){
 	"kubelet":                 func() { run(kubelet.NewKubeletCommand(context.Background())) },
 	"containerd":              runContainerd,
 	"coredns":                 runCoreDNS,
+	"import-images":           withContainerd(importImages),
+	"stop-containers":         withContainerd(stopContainers),
 }
 
 func main() {

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/slipway-project/slipway/internal/cli/cluster"
 )
 
 // Main runs the command line and returns the process's exit code.
@@ -29,6 +31,9 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newServe())
+	image := &cobra.Command{Use: "image", Short: "Manage images"}
+	image.AddCommand(cluster.NewImageLoad())
+	root.AddCommand(cluster.Commands()...)
+	root.AddCommand(image, newServe())
 	return root
 }

@@ -1,0 +1,53 @@
+package embedded
+
+import (
+	"fmt"
+
+	"github.com/slipway-project/slipway/internal/embedded/pki"
+)
+
+func (c *cluster) apiserver(etcd *component) *component {
+	return &component{
+		name:  "kube-apiserver",
+		after: []*component{etcd},
+		args:  c.engine("kube-apiserver", c.apiserverArgs()...),
+		probe: c.probeURL(adminID, "https://"+c.ports.local(apiPort)+"/readyz"),
+	}
+}
+
+func (c *cluster) apiserverArgs() []string {
+	accountKey := c.path("pki", serviceAccountKey, pki.KeyFile)
+	args := []string{
+		fmt.Sprint("--secure-port=", c.ports.inside[apiPort]),
+		"--tls-cert-file=" + c.certOf(apiserverID), "--tls-private-key-file=" + c.keyOf(apiserverID),
+		"--client-ca-file=" + c.caOf(apiserverID),
+		"--authorization-mode=Node,RBAC",
+		"--enable-admission-plugins=NodeRestriction",
+		"--allow-privileged",
+		"--service-cluster-ip-range=" + serviceRange.String(),
+
+		"--etcd-servers=https://" + c.ports.local(etcdPort),
+		"--etcd-cafile=" + c.caOf(etcdClientID), "--etcd-certfile=" + c.certOf(etcdClientID), "--etcd-keyfile=" + c.keyOf(etcdClientID),
+		"--encryption-provider-config=" + c.path(encryptionFile),
+
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=" + accountKey, "--service-account-signing-key-file=" + accountKey,
+
+		"--kubelet-certificate-authority=" + c.caOf(apiserverID),
+		"--kubelet-client-certificate=" + c.certOf(apiserverID), "--kubelet-client-key=" + c.keyOf(apiserverID),
+		"--kubelet-preferred-address-types=InternalIP",
+
+		"--requestheader-client-ca-file=" + c.caOf(frontProxyID), "--requestheader-allowed-names=" + frontProxyID.User,
+		"--requestheader-username-headers=X-Remote-User", "--requestheader-uid-headers=X-Remote-Uid",
+		"--requestheader-group-headers=X-Remote-Group", "--requestheader-extra-headers-prefix=X-Remote-Extra-",
+		"--proxy-client-cert-file=" + c.certOf(frontProxyID), "--proxy-client-key-file=" + c.keyOf(frontProxyID),
+
+		// Without these a stop waits a minute for open watches.
+		"--shutdown-watch-termination-grace-period=1s", "--shutdown-send-retry-after",
+		"--profiling=false",
+	}
+	if c.NoNode {
+		return append(args, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none")
+	}
+	return append(args, "--advertise-address="+nodeIP.String())
+}

@@ -1,0 +1,74 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+
+	"github.com/slipway-project/slipway/internal/embedded/datadir"
+)
+
+// ErrNotRunning says that no supervisor listens in the data folder.
+var ErrNotRunning = errors.New("no cluster is running")
+
+// Client is the Supervisor of the cluster in a data folder, seen from another process.
+type Client struct{ Dir datadir.Dir }
+
+// Status implements Supervisor.
+func (c Client) Status(ctx context.Context) (Status, error) {
+	var status Status
+	err := c.call(ctx, http.MethodGet, "/status", nil, &status)
+	return status, err
+}
+
+// Down implements Supervisor.
+func (c Client) Down(ctx context.Context, purge bool) (int, error) {
+	var pid int
+	err := c.call(ctx, http.MethodPost, fmt.Sprintf("/down?purge=%t", purge), nil, &pid)
+	return pid, err
+}
+
+// LoadImage implements Supervisor.
+func (c Client) LoadImage(ctx context.Context, archive io.Reader) ([]string, error) {
+	var names []string
+	err := c.call(ctx, http.MethodPost, "/images", archive, &names)
+	return names, err
+}
+
+func (c Client) call(ctx context.Context, method, path string, body io.Reader, result any) error {
+	conn, err := atSocket(c.Dir, func(socket string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", socket)
+	})
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
+		return fmt.Errorf("%w in %s; start one with `sudo slipway up`", ErrNotRunning, c.Dir)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("the cluster in %s belongs to another user; run this as that user, or through sudo", c.Dir)
+	case err != nil:
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+
+	request, err := http.NewRequestWithContext(ctx, method, "http://supervisor"+path, body)
+	if err != nil {
+		return err
+	}
+	transport := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return fmt.Errorf("asking the cluster's supervisor: %w", err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		message, _ := io.ReadAll(response.Body)
+		return errors.New(strings.TrimSpace(string(message)))
+	}
+	return json.NewDecoder(response.Body).Decode(result)
+}

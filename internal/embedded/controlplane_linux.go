@@ -1,0 +1,86 @@
+package embedded
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-project/slipway/internal/embedded/pki"
+)
+
+func (c *cluster) etcd() *component {
+	clients := "https://" + c.ports.local(etcdPort)
+	// The member's recorded peer address is never dialled, so it need not follow the port.
+	const peer = "https://127.0.0.1:2380"
+	return &component{
+		name: "etcd",
+		args: c.engine("etcd",
+			"--name="+nodeName,
+			"--data-dir="+c.path("etcd"),
+			"--listen-client-urls="+clients,
+			"--advertise-client-urls="+clients,
+			"--listen-peer-urls=https://"+c.ports.local(etcdPeerPort),
+			"--initial-advertise-peer-urls="+peer,
+			"--initial-cluster="+nodeName+"="+peer,
+			"--client-cert-auth", "--trusted-ca-file="+c.caOf(etcdID),
+			"--cert-file="+c.certOf(etcdID), "--key-file="+c.keyOf(etcdID),
+			"--peer-client-cert-auth", "--peer-trusted-ca-file="+c.caOf(etcdID),
+			"--peer-cert-file="+c.certOf(etcdID), "--peer-key-file="+c.keyOf(etcdID),
+			// A lone member has no one to wait for in an election.
+			"--heartbeat-interval=50", "--election-timeout=250",
+			"--quota-backend-bytes=8589934592",
+			"--watch-progress-notify-interval=5s",
+			"--log-level=warn",
+		),
+		probe: c.probeURL(etcdClientID, clients+"/health"),
+	}
+}
+
+func (c *cluster) controllers(after *component) *component {
+	healthy := c.probeURL(controllersID, "https://"+c.ports.local(controllersPort)+"/healthz")
+	return &component{
+		name:  "kube-controller-manager",
+		after: []*component{after},
+		args: c.engine("kube-controller-manager", append(c.controllerArgs(controllersID, controllersPort),
+			"--use-service-account-credentials",
+			"--service-account-private-key-file="+c.path("pki", serviceAccountKey, pki.KeyFile),
+			"--root-ca-file="+c.caOf(controllersID),
+			"--cluster-signing-cert-file="+c.path("pki", clusterCA, pki.CertFile),
+			"--cluster-signing-key-file="+c.path("pki", clusterCA, pki.KeyFile),
+			"--flex-volume-plugin-dir="+c.path("kubelet", "flex"),
+		)...),
+		probe: func(ctx context.Context) error {
+			if err := healthy(ctx); err != nil {
+				return err
+			}
+			// No pod can be made until the controllers have published these.
+			if _, err := c.admin.CoreV1().ServiceAccounts("default").Get(ctx, "default", metav1.GetOptions{}); err != nil {
+				return err
+			}
+			_, err := c.admin.CoreV1().ConfigMaps("default").Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
+			return err
+		},
+	}
+}
+
+func (c *cluster) scheduler(after *component) *component {
+	return &component{
+		name:  "kube-scheduler",
+		after: []*component{after},
+		args:  c.engine("kube-scheduler", c.controllerArgs(schedulerID, schedulerPort)...),
+		probe: c.probeURL(schedulerID, "https://"+c.ports.local(schedulerPort)+"/readyz"),
+	}
+}
+
+// controllerArgs are the flags that the controller manager and the scheduler share.
+func (c *cluster) controllerArgs(id pki.Identity, port port) []string {
+	return []string{
+		"--kubeconfig=" + c.kubeconfigOf(id),
+		"--leader-elect=false",
+		"--kube-api-qps=500", "--kube-api-burst=1000",
+		"--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", c.ports.inside[port]),
+		"--tls-cert-file=" + c.certOf(id), "--tls-private-key-file=" + c.keyOf(id),
+		"--profiling=false",
+	}
+}

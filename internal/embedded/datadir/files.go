@@ -1,0 +1,70 @@
+package datadir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+)
+
+const draftSuffix = ".new"
+
+// WriteFile replaces the file at path, readable by its owner alone. A crash
+// leaves the old content or the new, never a mixture.
+func WriteFile(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft := path + draftSuffix
+	if err := os.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
+}
+
+// WriteJSON stores value in the named file of the folder.
+func (d Dir) WriteJSON(name string, value any) error {
+	content, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return WriteFile(d.Path(name), append(content, '\n'))
+}
+
+// ReadJSON fills value from the named file, and leaves it as it is if there is
+// no such file.
+func (d Dir) ReadJSON(name string, value any) error {
+	content, err := os.ReadFile(d.Path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(content, value); err != nil {
+		return fmt.Errorf("%s is damaged: %w", d.Path(name), err)
+	}
+	return nil
+}
+
+// GiveToUser makes the user who ran sudo the owner of path. Without sudo it
+// does nothing.
+func GiveToUser(path string) error {
+	uid, uidErr := strconv.Atoi(os.Getenv("SUDO_UID"))
+	gid, gidErr := strconv.Atoi(os.Getenv("SUDO_GID"))
+	if os.Geteuid() == 0 && uidErr == nil && gidErr == nil {
+		return os.Lchown(path, uid, gid)
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package embedded
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os/exec"
+	"runtime"
+	"strings"
+
+	"github.com/slipway-project/slipway/internal/embedded/pause"
+)
+
+// LoadImage implements control.Supervisor.
+func (c *cluster) LoadImage(ctx context.Context, archive io.Reader) ([]string, error) {
+	if c.node == nil {
+		return nil, errors.New("this cluster has no node to hold images; start it without --no-node")
+	}
+	names, err := c.runEngine(ctx, archive, "import-images", c.nodeSettings().Snapshotter)
+	return strings.Fields(names), err
+}
+
+func (c *cluster) loadPause(ctx context.Context) error {
+	var archive bytes.Buffer
+	if err := pause.WriteArchive(&archive, runtime.GOARCH); err != nil {
+		return err
+	}
+	_, err := c.LoadImage(ctx, &archive)
+	return err
+}
+
+// runEngine runs one of the engine's tools for containerd in the node, and returns what it prints.
+func (c *cluster) runEngine(ctx context.Context, stdin io.Reader, tool string, args ...string) (string, error) {
+	var stdout, stderr strings.Builder
+	line := c.engine(tool, append([]string{containerdSocket}, args...)...)
+	cmd := &exec.Cmd{Path: line[0], Args: line, Env: c.environment(), Stdin: stdin, Stdout: &stdout, Stderr: &stderr}
+	if err := c.launch(cmd); err != nil {
+		return "", err
+	}
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
+	if err := cmd.Wait(); err != nil {
+		if message := strings.TrimSpace(stderr.String()); message != "" {
+			return "", errors.New(strings.TrimPrefix(message, tool+": "))
+		}
+		return "", fmt.Errorf("%s: %w", tool, err)
+	}
+	return stdout.String(), nil
+}
+
+func (c *cluster) probeContainerd(context.Context) error {
+	return c.node.Do(func() error {
+		conn, err := net.Dial("unix", containerdSocket)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+}

@@ -1,0 +1,35 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix://{{.ContainerdSocket}}
+clusterDomain: cluster.local
+clusterDNS: [{{.NodeIP}}]
+maxPods: 500
+kubeAPIQPS: 200
+kubeAPIBurst: 400
+serializeImagePulls: false
+seccompDefault: true
+
+address: {{.NodeIP}}
+tlsCertFile: {{.DataDir}}/pki/kubelet/tls.crt
+tlsPrivateKeyFile: {{.DataDir}}/pki/kubelet/tls.key
+readOnlyPort: 0
+authentication:
+  anonymous: {enabled: false}
+  webhook: {enabled: true}
+  x509: {clientCAFile: {{.DataDir}}/pki/kubelet/ca.crt}
+authorization: {mode: Webhook}
+
+# The node is a guest on someone's machine: it takes the host's cgroup version,
+# swap and limits as they are.
+cgroupDriver: cgroupfs
+failCgroupV1: false
+failSwapOn: false
+oomScoreAdj: 0
+makeIPTablesUtilChains: false
+volumePluginDir: {{.DataDir}}/kubelet/flex
+featureGates: {KubeletInUserNamespace: true}
+
+# The disk is shared, so a percentage says little, and an image that was loaded
+# by hand cannot be pulled again.
+imageGCHighThresholdPercent: 100
+evictionHard: {memory.available: 100Mi, nodefs.available: 256Mi}
