@@ -1,0 +1,156 @@
+package platform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/slipway-project/slipway/internal/apiserver"
+	"github.com/slipway-project/slipway/internal/events"
+	"github.com/slipway-project/slipway/internal/install"
+)
+
+// Env is what the parts share.
+type Env struct {
+	// Config is the platform's own identity, with no client-side rate limit.
+	Config *rest.Config
+	Scheme *runtime.Scheme
+	Kube   kubernetes.Interface
+	// Client reads live.
+	Client client.WithWatch
+	// Cache refuses to hold Secrets, except for their metadata.
+	Cache  cache.Cache
+	Events *events.Sink
+	API    *apiserver.Server
+
+	// Namespace holds the platform's own objects.
+	Namespace string
+	// StateDir is a folder on disk for the parts to make folders in.
+	StateDir string
+	// InPod is false if the platform runs beside the cluster, as under `slipway up`.
+	InPod bool
+
+	mapper meta.RESTMapper
+	http   *http.Client
+
+	tasks       []named
+	supervisors map[string]Supervisor
+	shared      map[string]any
+
+	mu     sync.Mutex
+	checks []named
+}
+
+type named struct {
+	name string
+	run  func(context.Context) error
+}
+
+// Supervisor decides when a stoppable part's controllers run, until ctx ends.
+// Each call of run starts them, and returns when its context has ended and they have stopped.
+type Supervisor func(ctx context.Context, run func(context.Context) error) error
+
+func newEnv(config *rest.Config, opts Options) (*Env, error) {
+	env := &Env{
+		Config: config, Namespace: install.Namespace, StateDir: opts.StateDir, InPod: opts.ExternalName == "",
+		supervisors: map[string]Supervisor{}, shared: map[string]any{},
+	}
+	var err error
+	if env.Scheme, err = clientScheme(opts.Parts); err != nil {
+		return nil, err
+	}
+	if env.http, err = rest.HTTPClientFor(config); err != nil {
+		return nil, err
+	}
+	if env.Kube, err = kubernetes.NewForConfigAndClient(config, env.http); err != nil {
+		return nil, err
+	}
+	if env.mapper, err = apiutil.NewDynamicRESTMapper(config, env.http); err != nil {
+		return nil, err
+	}
+	if env.Client, err = client.NewWithWatch(config, client.Options{Scheme: env.Scheme, Mapper: env.mapper, HTTPClient: env.http}); err != nil {
+		return nil, err
+	}
+	if env.Cache, err = env.newCache(); err != nil {
+		return nil, err
+	}
+	env.Events = events.NewSink(env.Client)
+	return env, nil
+}
+
+func clientScheme(parts []Part) (*runtime.Scheme, error) {
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme)
+	for _, p := range parts {
+		for _, g := range p.Groups {
+			builder.Register(g.AddToScheme)
+		}
+		if p.AddToScheme != nil {
+			builder.Register(p.AddToScheme)
+		}
+	}
+	scheme := runtime.NewScheme()
+	return scheme, builder.AddToScheme(scheme)
+}
+
+// Handle serves an http.ServeMux pattern on the TLS port, to anyone who can
+// reach it: there is no authentication. Call it from Serve.
+func (e *Env) Handle(pattern string, handler http.Handler) { e.API.HandleOpen(pattern, handler) }
+
+// Go runs a task on every replica, from when the platform's APIs answer until
+// its context ends. An error ends the process. Call it from Serve.
+func (e *Env) Go(name string, task func(context.Context) error) {
+	e.tasks = append(e.tasks, named{name, task})
+}
+
+// Supervise takes charge of a stoppable part's controllers, which otherwise
+// run for as long as this replica leads. Call it from Serve.
+func (e *Env) Supervise(part string, s Supervisor) { e.supervisors[part] = s }
+
+// Shared returns the one *T of this name, made empty on first use. Parts pass
+// live settings to each other through it, whichever is set up first.
+func Shared[T any](e *Env, name string) *T {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	key := fmt.Sprintf("%s %T", name, (*T)(nil))
+	value, found := e.shared[key].(*T)
+	if !found {
+		value = new(T)
+		e.shared[key] = value
+	}
+	return value
+}
+
+// Check adds a health check, on which /readyz depends.
+func (e *Env) Check(name string, check func(context.Context) error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.checks = append(e.checks, named{name, check})
+}
+
+// Health runs the checks of one name, or all of them if it is empty.
+func (e *Env) Health(ctx context.Context, name string) error {
+	e.mu.Lock()
+	checks := e.checks
+	e.mu.Unlock()
+	var failures []error
+	for _, check := range checks {
+		if name != "" && check.name != name {
+			continue
+		}
+		if err := check.run(ctx); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", check.name, err))
+		}
+	}
+	return errors.Join(failures...)
+}

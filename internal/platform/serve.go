@@ -1,0 +1,190 @@
+package platform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/slipway-project/slipway/internal/apiserver"
+	"github.com/slipway-project/slipway/internal/install"
+)
+
+// Options say where the platform runs.
+type Options struct {
+	// Kubeconfig is the platform's own identity. In a pod it is empty.
+	Kubeconfig string
+	// SetupKubeconfig, if set, is an administrator's, used only to apply the manifests.
+	SetupKubeconfig string
+	// CertDir holds tls.crt, tls.key and ca.crt.
+	CertDir string
+	// Listen is the address of the TLS port.
+	Listen string
+	// ExternalName is the host at which kube-apiserver reaches a platform that is not in a pod.
+	ExternalName string
+	StateDir     string
+
+	// Parts are all of them, unless a test names its own.
+	Parts []Part
+}
+
+type platform struct {
+	opts        Options
+	contents    install.Contents
+	env         *Env
+	setup       *setup
+	controllers *controllers
+	// manifests are dropped once the platform has started.
+	manifests []install.Object
+	// starting is what start-up is waiting for, and nil once it is over.
+	starting atomic.Pointer[error]
+}
+
+// Run serves the platform until ctx ends.
+func Run(ctx context.Context, opts Options) error {
+	log.SetLogger(klog.Background())
+	if opts.Parts == nil {
+		opts.Parts = Parts()
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", opts.Listen)
+	if err != nil {
+		return fmt.Errorf("opening the platform's port: %w", err)
+	}
+	defer func() { _ = listener.Close() }()
+
+	p := &platform{opts: opts, contents: Contents(opts.Parts)}
+	p.starting.Store(new(errors.New("the platform is starting")))
+	if err = p.prepare(ctx, listener); err == nil {
+		err = p.run(ctx)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// prepare does all that comes before the port answers.
+func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
+	config, err := clientcmd.BuildConfigFromFlags("", p.opts.Kubeconfig)
+	if err != nil {
+		return fmt.Errorf("finding the cluster: %w", err)
+	}
+	config.QPS, config.UserAgent, config.WarningHandler = -1, "slipway", rest.NoWarnings{}
+	if p.env, err = newEnv(config, p.opts); err != nil {
+		return err
+	}
+	p.controllers = &controllers{env: p.env, parts: p.opts.Parts, running: map[string]cache.Cache{}}
+	if err := p.prepareCluster(ctx, listener); err != nil {
+		return err
+	}
+	certificate, err := dynamiccertificates.NewDynamicServingContentFromFiles("serving",
+		filepath.Join(p.opts.CertDir, "tls.crt"), filepath.Join(p.opts.CertDir, "tls.key"))
+	if err != nil {
+		return fmt.Errorf("reading the serving certificate: %w", err)
+	}
+	p.env.API, err = apiserver.New(apiserver.Options{
+		Config: config, Kubeconfig: p.opts.Kubeconfig, Listener: listener, Certificate: certificate, Groups: p.contents.Groups,
+	})
+	if err != nil {
+		return err
+	}
+	p.env.API.HandleGuarded("/metrics", metricsHandler())
+	p.env.Handle(probePath, &admission.Webhook{Handler: probeWebhook})
+	for _, part := range p.opts.Parts {
+		if part.Serve == nil {
+			continue
+		}
+		if err := part.Serve(ctx, p.env); err != nil {
+			return fmt.Errorf("setting up %s: %w", part.Name, err)
+		}
+	}
+	return p.env.API.AddReadyCheck("platform", p.ready)
+}
+
+// prepareCluster returns once the platform has the rights that it needs in order to start.
+func (p *platform) prepareCluster(ctx context.Context, listener net.Listener) (err error) {
+	if p.opts.SetupKubeconfig != "" {
+		endpoint := func() (install.Endpoint, error) {
+			ca, err := os.ReadFile(filepath.Join(p.opts.CertDir, "ca.crt"))
+			address, _ := listener.Addr().(*net.TCPAddr)
+			return install.Endpoint{ExternalName: p.opts.ExternalName, Port: int32(address.AddrPort().Port()), CABundle: ca}, err
+		}
+		if p.setup, err = newSetup(p.opts.SetupKubeconfig, p.contents, endpoint); err != nil {
+			return err
+		}
+		if p.manifests, err = p.setup.render(); err != nil {
+			return err
+		}
+	}
+	if err := p.setup.apply(ctx, p.manifests, install.Definitions, install.Roles, install.Support); err != nil {
+		return err
+	}
+	return p.await(ctx, func(ctx context.Context) error {
+		_, err := p.env.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, "extension-apiserver-authentication", metav1.GetOptions{})
+		return err
+	})
+}
+
+// run stops things in reverse: the controllers' last writes and events still need the API server.
+func (p *platform) run(ctx context.Context) error {
+	base, stopBase := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopBase()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return p.env.API.Run(base) })
+	group.Go(func() error { return p.env.Cache.Start(base) })
+	group.Go(func() error { return p.env.Events.Start(base) })
+	group.Go(func() error {
+		defer stopBase()
+		if err := p.register(ctx); err != nil {
+			return err
+		}
+		return p.work(ctx)
+	})
+	return group.Wait()
+}
+
+// register returns once everything works through kube-apiserver.
+func (p *platform) register(ctx context.Context) error {
+	if err := p.setup.apply(ctx, p.manifests, install.Registration); err != nil {
+		return err
+	}
+	for _, check := range []func(context.Context) error{
+		func(ctx context.Context) error { return apisAnswer(ctx, p.env, p.contents.Groups) },
+		func(ctx context.Context) error { return webhooksAnswer(ctx, p.env) },
+		func(ctx context.Context) error { return apisPublished(ctx, p.env, p.contents.Groups) },
+	} {
+		if err := p.await(ctx, check); err != nil {
+			return err
+		}
+	}
+	defer func() { p.manifests = nil }()
+	return p.setup.apply(ctx, p.manifests, install.Content)
+}
+
+// work runs the parts' tasks and controllers until ctx ends.
+func (p *platform) work(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, task := range p.env.tasks {
+		group.Go(func() error {
+			if err := task.run(ctx); err != nil && ctx.Err() == nil {
+				return fmt.Errorf("%s: %w", task.name, err)
+			}
+			return nil
+		})
+	}
+	group.Go(func() error { return p.controllers.run(ctx, func() { p.starting.Store(nil) }) })
+	return group.Wait()
+}

@@ -1,0 +1,75 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: slipway:platform:projects
+rules:
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [create, update, delete]
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [create]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, rolebindings, clusterroles, clusterrolebindings]
+  verbs: [list, watch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [rolebindings]
+  verbs: [create]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [admin]
+  verbs: [bind]
+---
+# Kubernetes authorizes a project as it does any cluster-wide object, and so
+# cannot see the roles within it. Everyone is let through to the platform,
+# which asks about that one project.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: slipway:project-access
+rules:
+- apiGroups: [project.openshift.io]
+  resources: [projects]
+  verbs: [get, list, watch, update, patch, delete]
+- apiGroups: [project.openshift.io]
+  resources: [projectrequests]
+  verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: slipway:project-access
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "slipway:project-access"}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: slipway:projects:admin
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+- apiGroups: [project.openshift.io]
+  resources: [projects/owner]
+  verbs: [update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: self-provisioner
+rules:
+- apiGroups: [project.openshift.io]
+  resources: [projectrequests]
+  verbs: [create]
+---
+# Administrators edit the subjects to say who may create projects.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: self-provisioners
+  annotations:
+    release.openshift.io/create-only: "true"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: self-provisioner}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated:oauth"}
