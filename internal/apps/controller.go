@@ -1,0 +1,184 @@
+package apps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	appsv1 "github.com/openshift/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/slipway-project/slipway/internal/apps/rollout"
+	"github.com/slipway-project/slipway/internal/events"
+)
+
+const (
+	// tick is how often an unfinished rollout is looked at, in the cache, for its deadlines.
+	tick = time.Second
+	// refusedPause is how long a step that the API server refused waits to be tried again.
+	refusedPause = 3 * time.Second
+	// stepsPerTurn keeps one config from holding a worker.
+	stepsPerTurn = 20
+)
+
+// reconciler observes a config, asks package rollout for the next step, and takes it.
+type reconciler struct {
+	cached, live observer
+	client       client.Client
+	config       *rest.Config
+	events       *events.Recorder
+}
+
+// AddController adds the controller that rolls out deployment configs.
+func AddController(ctx context.Context, mgr manager.Manager, recorder *events.Recorder) error {
+	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
+	}
+	r := &reconciler{
+		cached: observer{cache: mgr.GetCache()},
+		live:   observer{cache: mgr.GetCache(), live: mgr.GetAPIReader()},
+		client: mgr.GetClient(),
+		config: mgr.GetConfig(),
+		events: recorder,
+	}
+	return builder.ControllerManagedBy(mgr).
+		For(&appsv1.DeploymentConfig{}).
+		Watches(&corev1.ReplicationController{}, enqueue(configsOfController)).
+		Watches(&corev1.Pod{}, enqueue(configsOfPod)).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: 8,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 10*time.Second),
+		}).
+		Complete(r)
+}
+
+func enqueue(configNames func(client.Object) []string) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
+		var requests []reconcile.Request
+		for _, name := range configNames(obj) {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: obj.GetNamespace(), Name: name}})
+		}
+		return requests
+	})
+}
+
+// Reconcile lets the cache say whether there is anything to do, but does it only on what the API
+// server says: a step that rested on a stale view of another object could take away too many pods.
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	o, err := r.cached.observe(ctx, req.NamespacedName)
+	if o == nil || rollout.Next(*o) == nil {
+		return revisit(o), err
+	}
+	refusals := map[string]string{}
+	o = nil
+	for range stepsPerTurn {
+		if o == nil {
+			if o, err = r.live.observe(ctx, req.NamespacedName); o == nil {
+				return reconcile.Result{}, err
+			}
+			o.Refusals = refusals
+		}
+		step := rollout.Next(*o)
+		if step == nil {
+			return revisit(o), nil
+		}
+		switch err := r.take(ctx, o.Config, step); {
+		case err == nil:
+			r.report(o.Config, step.Event)
+			o = withResult(o, step)
+		case step.Key != "" && refused(err):
+			refusals[step.Key] = err.Error()
+		case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+			o = nil
+		default:
+			return reconcile.Result{}, err
+		}
+	}
+	return reconcile.Result{RequeueAfter: time.Millisecond}, nil
+}
+
+func revisit(o *rollout.Observed) reconcile.Result {
+	switch {
+	case o != nil && len(o.Refusals) > 0:
+		return reconcile.Result{RequeueAfter: refusedPause}
+	case o != nil && rollout.Busy(*o):
+		return reconcile.Result{RequeueAfter: tick}
+	}
+	return reconcile.Result{}
+}
+
+// refused tells an answer of "no" from a failure to get an answer.
+func refused(err error) bool {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) || apierrors.IsConflict(err) || apierrors.IsTooManyRequests(err) {
+		return false
+	}
+	return status.Status().Code < http.StatusInternalServerError
+}
+
+// take makes a step's write, and leaves the result in step.Object.
+func (r *reconciler) take(ctx context.Context, dc *appsv1.DeploymentConfig, step *rollout.Step) error {
+	if err := r.setTags(ctx, dc.Namespace, step.Tags); err != nil {
+		return err
+	}
+	switch obj := step.Object; step.Verb {
+	case rollout.Create:
+		return r.client.Create(ctx, obj)
+	case rollout.Update:
+		// A patch keeps the fields of a newer Kubernetes that these types do not know.
+		return r.client.Patch(ctx, obj, client.MergeFromWithOptions(step.Before, client.MergeFromWithOptimisticLock{}))
+	case rollout.UpdateStatus:
+		return r.client.Status().Update(ctx, obj)
+	case rollout.Delete:
+		// A replication controller would orphan its pods by default.
+		return r.client.Delete(ctx, obj, client.PropagationPolicy(metav1.DeletePropagationBackground),
+			client.Preconditions{UID: ptr.To(obj.GetUID()), ResourceVersion: ptr.To(obj.GetResourceVersion())})
+	}
+	return fmt.Errorf("unknown verb %d", step.Verb)
+}
+
+// withResult returns the observation as it is after a step, or nil if it must be made anew.
+func withResult(o *rollout.Observed, step *rollout.Step) *rollout.Observed {
+	if step.Verb == rollout.Create || step.Verb == rollout.Delete {
+		return nil
+	}
+	switch written := step.Object.(type) {
+	case *appsv1.DeploymentConfig:
+		o.Config = written
+	case *corev1.ReplicationController:
+		for i := range o.Controllers {
+			if o.Controllers[i].UID == written.UID {
+				o.Controllers[i] = *written
+			}
+		}
+	default:
+		return nil
+	}
+	return o
+}
+
+func (r *reconciler) report(dc *appsv1.DeploymentConfig, e rollout.Event) {
+	switch e.Kind {
+	case rollout.Progress:
+		r.events.Progress(dc, e.Reason, e.Message)
+	case rollout.Warning:
+		r.events.Warning(dc, e.Reason, e.Message)
+	case rollout.Success:
+		r.events.Success(dc, e.Reason, e.Message)
+	case rollout.Failure:
+		r.events.Failure(dc, e.Reason, e.Message)
+	}
+}
