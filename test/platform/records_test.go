@@ -177,10 +177,13 @@ func TestQuotaCountsObjects(t *testing.T) {
 	testcluster.Eventually(t, func() error {
 		must(t, refresh(t, quota))
 		if _, counted := quota.Status.Used[count]; !counted {
-			return errors.New("the quota controller has not counted yet")
+			// The controller may not have known the kind yet, and looks again only when limits change.
+			quota.Spec.Hard[corev1.ResourcePods] = resource.MustParse(quota.ResourceVersion)
+			return errors.Join(errors.New("the quota controller has not counted yet"), c.Client.Update(t.Context(), quota))
 		}
-		return c.Client.Create(t.Context(), route(ns, "first"))
+		return nil
 	})
+	testcluster.Eventually(t, func() error { return c.Client.Create(t.Context(), route(ns, "first")) })
 	testcluster.Eventually(t, func() error {
 		if err := c.Client.Create(t.Context(), route(ns, "second"), client.DryRunAll); !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "exceeded quota") {
 			return fmt.Errorf("a create beyond the quota gave %w", err)
