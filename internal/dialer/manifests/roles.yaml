@@ -1,0 +1,19 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: slipway:platform:dialer
+rules:
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: slipway:platform:dialer
+  namespace: slipway-system
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [tenant-egress]
+  verbs: [get]
