@@ -1,0 +1,79 @@
+package operation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/slipway-project/slipway/osb"
+)
+
+// poll asks, after a pause, how the current operation is going, and fetches its result if it has one.
+func (t *turn) poll(ctx context.Context, pause time.Duration, failures int) error {
+	at, err := t.Address(ctx)
+	if err != nil {
+		return err
+	}
+	limit := t.Pace.Operation
+	if at.Plan != nil && at.Plan.PlanSpec().MaximumPollingDuration != nil {
+		limit = min(limit, at.Plan.PlanSpec().MaximumPollingDuration.Duration)
+	}
+	r := reply{kind: t.stage(), broker: at.Broker, polled: true, pollFailures: failures}
+	r.deadline = t.started().Add(limit + time.Second) // The start time has lost its fraction.
+	request, ended := &osb.LastOperationRequest{Target: at.Target, Operation: t.st.LastOperation}, t.st.AwaitingResult
+
+	t.then(func() {
+		t.flights.Launch(t.obj, min(pause, time.Until(r.deadline)), at.Broker.Slots, r, func(ctx context.Context, r *reply) {
+			ctx, cancel := context.WithTimeout(ctx, t.Pace.Call)
+			defer cancel()
+			if !ended {
+				r.last, r.err = at.Broker.LastOperation(ctx, request)
+			}
+			if ended || (r.kind == Remove && errors.Is(r.err, osb.ErrGone)) {
+				r.last, r.err = &osb.LastOperation{State: osb.Succeeded}, nil
+			}
+			if r.err == nil && r.last.State == osb.Succeeded && r.kind != Remove && at.Fetch != nil {
+				r.result, r.err = at.Fetch(ctx)
+			}
+		})
+	})
+	return nil
+}
+
+func (t *turn) recordPoll(ctx context.Context, r *reply) error {
+	words := t.words(r.kind)
+	switch {
+	case r.err == nil && r.last.State == osb.Succeeded:
+		return t.succeed(ctx, r)
+	case r.err == nil && r.last.State == osb.Failed:
+		cause := "the broker reports a failure"
+		if r.last.Description != "" {
+			cause += ": " + t.quote(ctx, r, r.last.Description)
+		}
+		t.fail(r, judgeAsync(r.kind, r.last), words.Refused, cause)
+		return nil
+	case !time.Now().Before(r.deadline):
+		limit := r.deadline.Sub(t.started()) - time.Second
+		t.fail(r, judgeAsync(r.kind, &osb.LastOperation{}), "AsyncOperationTimeout", fmt.Sprintf("the broker did not finish within %s", limit))
+		return nil
+	case r.err == nil:
+		t.progress(words.Polling, t.quote(ctx, r, r.last.Description))
+		return t.poll(ctx, t.Pace.Poll(time.Since(t.started()), r.last.RetryAfter), 0)
+	}
+
+	reason, message := "ErrorPollingLastOperation", "Cannot learn how the broker's work is going: "
+	if r.last != nil {
+		t.st.AwaitingResult = true
+		reason, message = "FetchingBindingFailed", "Cannot fetch the credentials that the broker has made: "
+	}
+	t.warn(words.Condition, reason, message+t.quote(ctx, r, t.explain(r.err)))
+	return t.poll(ctx, t.Pace.Backoff(r.pollFailures+1, judge(r.kind, r.err, false).retryAfter), r.pollFailures+1)
+}
+
+func (t *turn) started() time.Time {
+	if t.st.OperationStartTime == nil {
+		return t.obj.GetCreationTimestamp().Time
+	}
+	return t.st.OperationStartTime.Time
+}

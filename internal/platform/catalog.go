@@ -1,0 +1,30 @@
+package platform
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/catalog"
+	"github.com/slipway-project/slipway/internal/catalog/admission"
+	"github.com/slipway-project/slipway/internal/catalog/status"
+)
+
+func init() {
+	register(Part{
+		Name:        "catalog",
+		AddToScheme: v1beta1.AddToScheme,
+		Manifests:   catalog.Manifests,
+		Stoppable:   true,
+		Serve: func(_ context.Context, env *Env) error {
+			env.Handle(admission.Path, admission.New(env.Client, env.Cache))
+			return nil
+		},
+		Controllers: func(ctx context.Context, env *Env, mgr manager.Manager) error {
+			return catalog.Setup(ctx, mgr, catalog.Options{
+				Namespace: env.Namespace, Guard: tenantDialer(env), Events: env.Events.For("service-catalog"), Pace: status.DefaultPace,
+			})
+		},
+	})
+}
