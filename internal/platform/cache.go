@@ -33,9 +33,7 @@ func trim(in any) (any, error) {
 		obj.SetManagedFields(nil)
 	}
 	if partial, ok := in.(*metav1.PartialObjectMetadata); ok {
-		if _, found := partial.Annotations[corev1.LastAppliedConfigAnnotation]; found {
-			delete(partial.Annotations, corev1.LastAppliedConfigAnnotation)
-		}
+		delete(partial.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
 	return in, nil
 }

@@ -26,7 +26,7 @@ var _ interface {
 	rest.Patcher
 	rest.Lister
 	rest.Watcher
-	rest.Creater
+	rest.Creater //nolint:misspell // Its name upstream.
 	rest.GracefulDeleter
 } = (*projects)(nil)
 

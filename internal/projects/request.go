@@ -32,7 +32,7 @@ type requests struct {
 
 var _ interface {
 	rest.Lister
-	rest.Creater
+	rest.Creater //nolint:misspell // Its name upstream.
 } = (*requests)(nil)
 
 func (*requests) New() runtime.Object     { return &projectv1.ProjectRequest{} }

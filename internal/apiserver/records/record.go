@@ -100,7 +100,7 @@ func (s *Storage) encode(obj runtime.Object, old *record) (*record, error) {
 		Object:     content{Name: o.GetName(), UID: o.GetUID(), Data: string(data)},
 	}
 	if old != nil {
-		rec.ObjectMeta = *old.ObjectMeta.DeepCopy()
+		rec.ObjectMeta = *old.DeepCopy()
 		// One empty entry switches field tracking off, which a record has no use for.
 		rec.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	}
