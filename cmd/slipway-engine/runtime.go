@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
 	containerd "github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/pkg/archive/compression"
 	"github.com/containerd/platforms"
+	"github.com/distribution/reference"
 	"google.golang.org/grpc"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
@@ -42,7 +44,7 @@ func importImages(ctx context.Context, client *containerd.Client, args []string)
 	if err != nil {
 		return err
 	}
-	images, err := client.Import(ctx, archive, containerd.WithSkipMissing())
+	images, err := client.Import(ctx, archive, containerd.WithSkipMissing(), containerd.WithImageRefTranslator(fullName))
 	if err != nil {
 		return fmt.Errorf("this is not a whole docker or OCI image archive: %w", err)
 	}
@@ -66,6 +68,16 @@ func importImages(ctx context.Context, client *containerd.Client, args []string)
 	return nil
 }
 
+// fullName returns the name by which pods ask for an image of an OCI archive,
+// or nothing if the archive gives only a tag.
+func fullName(name string) string {
+	parsed, err := reference.ParseDockerRef(name)
+	if err != nil || !strings.ContainsAny(name, "/:") {
+		return ""
+	}
+	return parsed.String()
+}
+
 func awaitImage(ctx context.Context, service cri.ImageServiceClient, name, id string) error {
 	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		status, err := service.ImageStatus(ctx, &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: name}})
@@ -73,7 +85,7 @@ func awaitImage(ctx context.Context, service cri.ImageServiceClient, name, id st
 			return nil
 		}
 	}
-	return fmt.Errorf("pods cannot use the name %q; save the image with a full name, such as localhost/app:1", name)
+	return fmt.Errorf("%s is stored, but the node does not offer it to pods; see containerd's log", name)
 }
 
 // stopContainers sends every running container its stop signal, and waits for them.

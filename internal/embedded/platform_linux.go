@@ -15,6 +15,6 @@ func (c *cluster) platform(apiserver *component) *component {
 			"--state-dir=" + c.path("platform"),
 		},
 		env:   c.outboundEnvironment(),
-		probe: c.probeURL(platformID, "https://"+address+"/readyz"),
+		probe: c.probeURL(platformID, "https://"+address+"/readyz/platform"),
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Patience is how long tests wait for anything. It only bounds a failure.
-const Patience = 3 * time.Minute
+const Patience = 2 * time.Minute
 
 // Root returns the root of the repository.
 var Root = sync.OnceValue(func() string {
