@@ -265,7 +265,7 @@ func (c *cluster) engine(name string, args ...string) []string {
 // environment is that of every child. It holds little of the caller's, so that
 // a stray KUBECONFIG or ETCD_ variable changes nothing.
 func (c *cluster) environment() []string {
-	return []string{"PATH=" + c.programs.path, "HOME=" + c.path("home")}
+	return []string{"PATH=" + node.BinDir + ":" + c.programs.path, "HOME=" + c.path("home")}
 }
 
 func (c *cluster) launch(cmd *exec.Cmd) error {

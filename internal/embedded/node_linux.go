@@ -46,9 +46,15 @@ func (c *cluster) startNode(ctx context.Context, id string) error {
 	c.node, err = node.Start(c.programs.shim, node.Config{
 		Hostname: nodeName,
 		DataDir:  string(c.Dir),
-		Programs: []string{c.programs.self, c.programs.engine, c.programs.shim},
-		Etc:      c.nodeEtc(),
-		Cgroup:   cgroup,
+		Programs: map[string]string{
+			filepath.Base(c.programs.self): c.programs.self,
+			engineProgram:                  c.programs.engine,
+			shimProgram:                    c.programs.shim,
+			// A restarted containerd finds its running containers only through this name.
+			"containerd-shim-runc-v2": c.programs.shim,
+		},
+		Etc:    c.nodeEtc(),
+		Cgroup: cgroup,
 	})
 	if err != nil {
 		return err

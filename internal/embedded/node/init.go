@@ -97,8 +97,8 @@ func (m *mounter) hold(path string) string {
 func (m *mounter) state(config Config) {
 	data := m.hold(config.DataDir)
 	programs := map[string]string{}
-	for _, program := range config.Programs {
-		programs[filepath.Join(BinDir, filepath.Base(program))] = m.hold(program)
+	for name, program := range config.Programs {
+		programs[filepath.Join(BinDir, name)] = m.hold(program)
 	}
 	for _, folder := range []string{"/run", "/var/lib", "/var/log"} {
 		m.mount("tmpfs", folder, "tmpfs", unix.MS_NOSUID, "mode=755")

@@ -34,8 +34,8 @@ type Config struct {
 	Hostname string
 	// DataDir is the host's folder that appears as DataDir.
 	DataDir string
-	// Programs are the host's files that appear in BinDir.
-	Programs []string
+	// Programs are the host's files that appear in BinDir, by their names there.
+	Programs map[string]string
 	// Etc replaces files of /etc, by name.
 	Etc    map[string]string
 	Cgroup Cgroup
