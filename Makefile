@@ -23,7 +23,7 @@ demo-images:
 
 test: ## Run every test, on real pods too; uses sudo
 	@hack/packages.sh run test
-	@hack/tools.sh oc
+	@hack/tools.sh oc kube-apiserver kube-controller-manager
 	@$(MAKE) --no-print-directory build demo-images
 	go test -count=1 -p 1 -parallel 4 -timeout 30m -exec "$(CURDIR)/hack/as-root.sh" ./...
 

@@ -14,6 +14,7 @@ for purpose in "$@"; do
       need curl curl
       ;;
     test)
+      need skopeo skopeo
       # Test images hold busybox and nothing else, so it must need no library.
       if ! command -v busybox >/dev/null || ldd "$(command -v busybox)" >/dev/null 2>&1; then
         missing+=(busybox-static)

@@ -7,6 +7,8 @@ mkdir -p "$tools/bin"
 
 declare -A packages=(
   [oc]=openshift-cli=4.20
+  [kube-apiserver]=kubernetes-server=1.34
+  [kube-controller-manager]=kubernetes-server=1.34
   [golangci-lint]=golangci-lint=2.12
 )
 

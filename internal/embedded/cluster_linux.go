@@ -214,6 +214,9 @@ func (c *cluster) Status(ctx context.Context) (control.Status, error) {
 		PID:        os.Getpid(),
 		Kubeconfig: c.Dir.Kubeconfig(),
 		API:        "https://" + c.ports.published(apiPort),
+		Registry:   c.ports.published(registryPort),
+		Router:     c.ports.published(routerPort),
+		RouterTLS:  c.ports.published(routerTLSPort),
 		Ready:      c.started.Load(),
 		Components: make([]control.Component, len(c.components)),
 	}
