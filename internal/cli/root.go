@@ -1,26 +1,75 @@
-// Package cli assembles the slipway command from its groups of subcommands.
+// Package cli assembles the slipway command. Each area registers its commands
+// from a file of its own.
 package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/slipway-project/slipway/internal/cli/cluster"
+	"github.com/slipway-project/slipway/internal/cli/connect"
 )
+
+// place is where a command goes: a heading of the help, or a shared parent command.
+type place struct{ heading, parent, short string }
+
+var (
+	groupCluster  = place{heading: "Run Slipway"}
+	groupProjects = place{heading: "Projects"}
+	groupApps     = place{heading: "Applications"}
+	groupImages   = place{heading: "Images"}
+	groupServices = place{heading: "Services"}
+	groupObjects  = place{heading: "Any object"}
+	groupDebug    = place{heading: "Troubleshooting"}
+	groupSettings = place{heading: "Settings"}
+
+	underImage = place{heading: groupImages.heading, parent: "image", short: "Manage images"}
+
+	headings = []place{groupCluster, groupProjects, groupApps, groupImages, groupServices, groupObjects, groupDebug, groupSettings}
+)
+
+// clientCommand makes a command that talks to the cluster of the kubeconfig.
+type clientCommand = func(cmdutil.Factory, genericiooptions.IOStreams) *cobra.Command
+
+var (
+	clientCommands = map[place][]clientCommand{}
+	localCommands  = map[place][]func() *cobra.Command{}
+)
+
+// register adds commands that take kubectl's flags. An interrupt ends them at once.
+func register(at place, commands ...clientCommand) {
+	clientCommands[at] = append(clientCommands[at], commands...)
+}
+
+// registerLocal adds commands that take none of kubectl's flags. An interrupt cancels their context.
+func registerLocal(at place, commands ...func() *cobra.Command) {
+	localCommands[at] = append(localCommands[at], commands...)
+}
+
+func init() {
+	registerLocal(groupCluster, newServe)
+	registerLocal(underImage, cluster.NewImageLoad)
+}
 
 // Main runs the command line and returns the process's exit code.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	if err := newRoot().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		return 1
+	ctx := context.Background()
+	root := newRoot()
+	// The supervisor and the platform do not pay for the client's commands.
+	if cmd, _, err := root.Find(os.Args[1:]); err == nil && cmd.Annotations[localAnnotation] != "" {
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+	} else {
+		addClient(root, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
 	}
+	cmdutil.CheckErr(root.ExecuteContext(ctx))
 	return 0
 }
 
@@ -31,9 +80,38 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	image := &cobra.Command{Use: "image", Short: "Manage images"}
-	image.AddCommand(cluster.NewImageLoad())
-	root.AddCommand(cluster.Commands()...)
-	root.AddCommand(image, newServe())
+	setUpHelp(root)
+	for _, cmd := range cluster.Commands() {
+		groupCluster.add(root, markLocal(cmd))
+	}
+	for at, commands := range localCommands {
+		for _, build := range commands {
+			at.add(root, markLocal(build()))
+		}
+	}
 	return root
+}
+
+func addClient(root *cobra.Command, streams genericiooptions.IOStreams) {
+	factory := connect.Factory(root, streams)
+	for at, commands := range clientCommands {
+		for _, build := range commands {
+			at.add(root, build(factory, streams))
+		}
+	}
+	groupSettings.add(root, newOptions())
+}
+
+func (p place) add(root, cmd *cobra.Command) {
+	if p.parent == "" {
+		cmd.GroupID = p.heading
+		root.AddCommand(cmd)
+		return
+	}
+	parent, _, err := root.Find([]string{p.parent})
+	if err != nil || parent == root {
+		parent = &cobra.Command{Use: p.parent, Short: p.short, GroupID: p.heading, Run: cmdutil.DefaultSubCommandRun(os.Stderr)}
+		root.AddCommand(parent)
+	}
+	parent.AddCommand(cmd)
 }
