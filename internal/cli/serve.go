@@ -29,10 +29,18 @@ func newServe() *cobra.Command {
 	flags.StringVar(&opts.Kubeconfig, "kubeconfig", "", "the platform's own credentials (default: the pod's service account)")
 	flags.StringVar(&opts.SetupKubeconfig, "setup-kubeconfig", "", "an administrator's credentials, with which to apply the platform's manifests")
 	flags.StringVar(&opts.CertDir, "cert-dir", "", "the folder that holds tls.crt, tls.key and ca.crt")
-	flags.StringVar(&opts.Listen, "listen", ":8443", "the address to serve on")
+	flags.StringVar(&opts.Listen, "listen", ":9443", "the address to serve on")
 	flags.StringVar(&opts.ExternalName, "external-name", "", "outside a pod, the host at which kube-apiserver reaches this process")
 	flags.StringVar(&opts.StateDir, "state-dir", "", "a folder for data on disk")
-	_ = flags.MarkHidden("setup-kubeconfig")
+	flags.StringVar(&opts.AppsDomain, "apps-domain", "apps.localhost", "the domain of generated route hosts")
+	flags.StringVar(&opts.IP, "ip", "", "outside a pod, the address at which pods reach this process")
+	flags.StringToStringVar(&opts.Ports, "port", nil, "a listener's address, as NAME=HOST:PORT")
+	flags.StringToStringVar(&opts.Published, "published", nil, "the address at which users reach a listener, as NAME=HOST:PORT")
+	flags.BoolVar(&opts.Embedded, "embedded", false, "the cluster is the embedded one")
+	// These are between `slipway up` and its child.
+	for _, name := range []string{"setup-kubeconfig", "external-name", "ip", "port", "published", "embedded"} {
+		_ = flags.MarkHidden(name)
+	}
 
 	logging := flag.NewFlagSet("", flag.ContinueOnError)
 	klog.InitFlags(logging)

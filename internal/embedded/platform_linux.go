@@ -1,20 +1,42 @@
 package embedded
 
+import "fmt"
+
 // platform is `slipway serve`, which applies its own manifests as it starts.
 func (c *cluster) platform(apiserver *component) *component {
 	address := c.ports.local(platformPort)
 	return &component{
 		name:  "platform",
 		after: []*component{apiserver},
-		args: []string{c.program(c.programs.self), "serve",
+		args: append([]string{c.program(c.programs.self), "serve",
 			"--setup-kubeconfig=" + c.kubeconfigOf(adminID),
 			"--kubeconfig=" + c.kubeconfigOf(platformID),
 			"--cert-dir=" + c.path("pki", platformID.Name),
 			"--listen=" + address,
 			"--external-name=localhost",
 			"--state-dir=" + c.path("platform"),
-		},
+			"--embedded",
+		}, c.listenerArgs()...),
 		env:   c.outboundEnvironment(),
 		probe: c.probeURL(platformID, "https://"+address+"/readyz/platform"),
 	}
+}
+
+// listenerArgs place the listeners of the platform's parts, where pods can reach them if there are any.
+func (c *cluster) listenerArgs() []string {
+	var args []string
+	host := "127.0.0.1"
+	if !c.NoNode {
+		args, host = append(args, "--ip="+nodeIP.String()), ""
+	}
+	for _, port := range allPorts {
+		if !port.platform || port == platformPort {
+			continue
+		}
+		args = append(args, fmt.Sprintf("--port=%s=%s:%d", port.name, host, c.ports.inside[port]))
+		if published := c.ports.published(port); published != "" {
+			args = append(args, "--published="+port.name+"="+published)
+		}
+	}
+	return args
 }

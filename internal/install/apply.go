@@ -10,6 +10,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -107,10 +108,16 @@ func (c *Cluster) live(ctx context.Context, obj Object) (Object, error) {
 }
 
 func (c *Cluster) apply(ctx context.Context, obj Object) error {
-	if obj.GetAnnotations()[CreateOnly] == "true" {
-		if _, err := c.live(ctx, obj); !apierrors.IsNotFound(err) {
-			return err
-		}
+	found := &metav1.PartialObjectMetadata{}
+	found.SetGroupVersionKind(obj.GroupVersionKind())
+	switch err := c.client.Get(ctx, client.ObjectKeyFromObject(obj), found); {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return err
+	case found.DeletionTimestamp != nil:
+		return notYet("it is still being deleted")
+	case obj.GetAnnotations()[CreateOnly] == "true" || found.Annotations[HeldAnnotation] == "true":
+		return nil
 	}
 	return c.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj.DeepCopy()), client.FieldOwner(fieldOwner), client.ForceOwnership)
 }

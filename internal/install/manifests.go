@@ -27,8 +27,12 @@ const (
 
 	// CreateOnly, set to "true" on a manifest, leaves the object to its users once it exists.
 	CreateOnly = "release.openshift.io/create-only"
+	// OnlyAnnotation limits a manifest to a platform that runs in "pods", or "outside" the cluster.
+	OnlyAnnotation = "slipway.internal/only"
+	// HeldAnnotation, set to "true" on a live object, keeps its manifest from being applied to it.
+	HeldAnnotation = "slipway.internal/held"
 
-	managedByLabel = "app.kubernetes.io/managed-by"
+	installedLabel = "slipway.internal/installed"
 )
 
 //go:embed manifests

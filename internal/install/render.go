@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -30,9 +31,27 @@ type Contents struct {
 type Endpoint struct {
 	// ExternalName is the host of a platform that runs outside the cluster, or empty if it runs in pods.
 	ExternalName string
-	Port         int32
+	// IP is where pods reach such a platform, if they can, and Ports are its listeners' numbers.
+	IP    string
+	Ports map[string]int32
 	// CABundle may be empty if the platform fills it in itself.
 	CABundle []byte
+}
+
+func (at Endpoint) inPods() bool { return at.ExternalName == "" }
+
+// port is the one that kube-apiserver dials.
+func (at Endpoint) port() int32 {
+	if at.inPods() {
+		return 443
+	}
+	return at.Ports[APIPort]
+}
+
+// wants reports whether a manifest is for this kind of platform.
+func (at Endpoint) wants(obj Object) bool {
+	only := obj.GetAnnotations()[OnlyAnnotation]
+	return only == "" || (only == "pods") == at.inPods()
 }
 
 // Render returns every object that the platform needs, in the order of their stages.
@@ -45,6 +64,7 @@ func Render(contents Contents, at Endpoint) ([]Object, error) {
 		}
 		objects = append(objects, found...)
 	}
+	objects = slices.DeleteFunc(objects, func(obj Object) bool { return !at.wants(obj) })
 	derived, err := manifests(derive(objects, contents.Groups, at)...)
 	if err != nil {
 		return nil, err
@@ -52,6 +72,16 @@ func Render(contents Contents, at Endpoint) ([]Object, error) {
 	objects = append(objects, derived...)
 	for _, obj := range objects {
 		at.addressWebhooks(obj)
+		if err := at.selectPods(obj); err != nil {
+			return nil, err
+		}
+	}
+	if at.IP != "" {
+		routes, err := Slices(objects, at.Ports, []discoveryv1.Endpoint{{Addresses: []string{at.IP}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}}})
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, routes...)
 	}
 	return finish(objects), nil
 }
@@ -59,7 +89,7 @@ func Render(contents Contents, at Endpoint) ([]Object, error) {
 // finish marks objects as ours, and orders them.
 func finish(objects []Object) []Object {
 	for _, obj := range objects {
-		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{managedByLabel: Name}))
+		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{installedLabel: "true"}))
 	}
 	slices.SortStableFunc(objects, func(a, b Object) int { return cmp.Compare(StageOf(a), StageOf(b)) })
 	return objects
@@ -79,7 +109,7 @@ func derive(written []Object, groups []*apiserver.Group, at Endpoint) []any {
 			derived = append(derived, kind.CRD())
 		}
 	}
-	if at.ExternalName != "" {
+	if !at.inPods() {
 		derived = append(derived, &corev1.Service{
 			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
 			ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: Name},
@@ -96,7 +126,7 @@ func isRole(obj Object) bool {
 // binding binds a Role or ClusterRole to the platform. The two kinds of binding have the same fields.
 func (at Endpoint) binding(role Object) *rbacv1.RoleBinding {
 	subject := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: Namespace, Name: Name}
-	if at.ExternalName != "" {
+	if !at.inPods() {
 		subject = rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: User}
 	}
 	return &rbacv1.RoleBinding{
@@ -115,7 +145,7 @@ func (at Endpoint) apiService(g *apiserver.Group) *apiregistrationv1.APIService 
 			Group: g.Version.Group, Version: g.Version.Version,
 			// Below Kubernetes' own groups, so that "rolebindings" still means RBAC's, and above CRDs.
 			GroupPriorityMinimum: 9900, VersionPriority: 15,
-			Service:  &apiregistrationv1.ServiceReference{Namespace: Namespace, Name: Name, Port: &at.Port},
+			Service:  &apiregistrationv1.ServiceReference{Namespace: Namespace, Name: Name, Port: new(at.port())},
 			CABundle: at.CABundle,
 		},
 	}
@@ -132,7 +162,7 @@ func (at Endpoint) addressWebhooks(obj Object) {
 		if service["namespace"] != Namespace || service["name"] != Name {
 			continue
 		}
-		service["port"] = int64(at.Port)
+		service["port"] = int64(at.port())
 		if len(at.CABundle) > 0 {
 			config["caBundle"] = base64.StdEncoding.EncodeToString(at.CABundle)
 		}

@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +41,16 @@ type Env struct {
 	StateDir string
 	// InPod is false if the platform runs beside the cluster, as under `slipway up`.
 	InPod bool
+	// Embedded is true under `slipway up`.
+	Embedded bool
+	// AppsDomain is the domain of generated route hosts, unless the cluster's configuration names one.
+	AppsDomain string
+	// CertDir holds tls.crt, tls.key and ca.crt, which are renewed in place.
+	CertDir string
 
+	opts Options
+	// port is the number of the TLS port.
+	port   int32
 	mapper meta.RESTMapper
 	http   *http.Client
 
@@ -64,6 +74,7 @@ type Supervisor func(ctx context.Context, run func(context.Context) error) error
 func newEnv(config *rest.Config, opts Options) (*Env, error) {
 	env := &Env{
 		Config: config, Namespace: install.Namespace, StateDir: opts.StateDir, InPod: opts.ExternalName == "",
+		Embedded: opts.Embedded, AppsDomain: cmp.Or(opts.AppsDomain, "apps.localhost"), CertDir: opts.CertDir, opts: opts,
 		supervisors: map[string]Supervisor{}, shared: map[string]any{},
 	}
 	var err error

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"sync/atomic"
 
@@ -35,7 +34,14 @@ type Options struct {
 	Listen string
 	// ExternalName is the host at which kube-apiserver reaches a platform that is not in a pod.
 	ExternalName string
-	StateDir     string
+	// IP is where pods reach such a platform, if they can.
+	IP string
+	// Ports and Published hold, by name, the addresses of the parts' listeners, and those at which the user reaches them.
+	Ports, Published map[string]string
+
+	Embedded   bool
+	AppsDomain string
+	StateDir   string
 
 	// Parts are all of them, unless a test names its own.
 	Parts []Part
@@ -87,7 +93,9 @@ func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	p.controllers = &controllers{env: p.env, parts: p.opts.Parts, running: map[string]cache.Cache{}}
-	if err := p.prepareCluster(ctx, listener); err != nil {
+	address, _ := listener.Addr().(*net.TCPAddr)
+	p.env.port = int32(address.AddrPort().Port())
+	if err := p.prepareCluster(ctx); err != nil {
 		return err
 	}
 	certificate, err := dynamiccertificates.NewDynamicServingContentFromFiles("serving",
@@ -115,14 +123,9 @@ func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
 }
 
 // prepareCluster returns once the platform has the rights that it needs in order to start.
-func (p *platform) prepareCluster(ctx context.Context, listener net.Listener) (err error) {
+func (p *platform) prepareCluster(ctx context.Context) (err error) {
 	if p.opts.SetupKubeconfig != "" {
-		endpoint := func() (install.Endpoint, error) {
-			ca, err := os.ReadFile(filepath.Join(p.opts.CertDir, "ca.crt"))
-			address, _ := listener.Addr().(*net.TCPAddr)
-			return install.Endpoint{ExternalName: p.opts.ExternalName, Port: int32(address.AddrPort().Port()), CABundle: ca}, err
-		}
-		if p.setup, err = newSetup(p.opts.SetupKubeconfig, p.contents, endpoint); err != nil {
+		if p.setup, err = newSetup(p.opts.SetupKubeconfig, p.contents, p.env.endpoint); err != nil {
 			return err
 		}
 		if p.manifests, err = p.setup.render(); err != nil {

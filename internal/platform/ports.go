@@ -1,0 +1,53 @@
+package platform
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/slipway-project/slipway/internal/install"
+)
+
+// ListenAddress returns where a part is to open the named listener, such as install.RouterPort.
+func (e *Env) ListenAddress(name string) string {
+	if address, given := e.opts.Ports[name]; given {
+		return address
+	}
+	if e.InPod {
+		return fmt.Sprint(":", install.PodPorts[name])
+	}
+	return "127.0.0.1:0"
+}
+
+// Published returns the host:port at which the user's machine reaches the
+// named listener, or "" if only the cluster's administrator knows.
+func (e *Env) Published(name string) string { return e.opts.Published[name] }
+
+// URL returns the address at which the platform reaches its own TLS port, and so what Handle serves.
+func (e *Env) URL() string {
+	if e.InPod {
+		return "https://" + install.ServiceHost
+	}
+	return "https://" + net.JoinHostPort(e.opts.ExternalName, strconv.Itoa(int(e.port)))
+}
+
+// CABundle returns the authority of the certificate in CertDir.
+func (e *Env) CABundle() ([]byte, error) { return os.ReadFile(filepath.Join(e.CertDir, "ca.crt")) }
+
+// endpoint says how the cluster reaches the platform.
+func (e *Env) endpoint() (at install.Endpoint, err error) {
+	if !e.InPod {
+		at = install.Endpoint{ExternalName: e.opts.ExternalName, IP: e.opts.IP, Ports: map[string]int32{install.APIPort: e.port}}
+		for name, address := range e.opts.Ports {
+			parsed, err := net.ResolveTCPAddr("tcp", address)
+			if err != nil {
+				return at, fmt.Errorf("the address of the %s: %w", name, err)
+			}
+			at.Ports[name] = int32(parsed.AddrPort().Port())
+		}
+	}
+	at.CABundle, err = e.CABundle()
+	return at, err
+}
