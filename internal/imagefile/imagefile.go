@@ -28,6 +28,15 @@ type File struct {
 
 // Build returns a Linux image of one layer, which holds files by their paths.
 func Build(arch string, config v1.Config, files map[string]File) (v1.Image, error) {
+	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{Architecture: arch, OS: "linux", RootFS: v1.RootFS{Type: "layers"}, Config: config})
+	if err != nil {
+		return nil, err
+	}
+	return Extend(base, files)
+}
+
+// Extend returns base with one more layer, which holds files by their paths.
+func Extend(base v1.Image, files map[string]File) (v1.Image, error) {
 	var content bytes.Buffer
 	archive := tar.NewWriter(&content)
 	for _, path := range slices.Sorted(maps.Keys(files)) {
@@ -46,10 +55,6 @@ func Build(arch string, config v1.Config, files map[string]File) (v1.Image, erro
 	}
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content.Bytes())), nil }
 	layer, err := tarball.LayerFromOpener(open, tarball.WithCompressedCaching)
-	if err != nil {
-		return nil, err
-	}
-	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{Architecture: arch, OS: "linux", RootFS: v1.RootFS{Type: "layers"}, Config: config})
 	if err != nil {
 		return nil, err
 	}

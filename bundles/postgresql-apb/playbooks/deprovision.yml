@@ -1,0 +1,6 @@
+- name: Deprovision PostgreSQL
+  hosts: localhost
+  gather_facts: false
+  roles: [ansibleplaybookbundle.asb-modules]
+  tasks:
+  - import_role: {name: postgresql, tasks_from: deprovision}

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Lays out the PostgreSQL image in the given folder.
+set -euo pipefail
+here=$(dirname "$0") root=$1
+# LLVM serves only the query compiler, which is switched off.
+SKIP='libllvm.*|libz3.*|locales|postgresql-(client-)?common' "$here/../../hack/debian-root.sh" "$root" postgresql
+cp -r "$here/root/." "$root"
+ln -sr "$root"/usr/lib/postgresql/*/bin/* "$root/usr/local/bin/"
+mkdir -p "$root/var/lib/pgsql/data" "$root/run/postgresql"
+chmod 777 "$root/var/lib/pgsql" "$root/var/lib/pgsql/data" "$root/run/postgresql"
