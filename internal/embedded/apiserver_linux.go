@@ -46,6 +46,7 @@ func (c *cluster) apiserverArgs() []string {
 		"--shutdown-watch-termination-grace-period=1s", "--shutdown-send-retry-after",
 		"--profiling=false",
 	}
+	args = append(args, c.loginArgs()...)
 	if c.NoNode {
 		return append(args, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none")
 	}

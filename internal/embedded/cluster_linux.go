@@ -125,7 +125,7 @@ func (c *cluster) assemble(ctx context.Context, id string) (err error) {
 	if !c.Offline {
 		c.proxy = translateProxy(httpproxy.FromEnvironment())
 	}
-	if err := c.writeCredentials(); err != nil {
+	if err := errors.Join(c.writeCredentials(), c.writeLoginConfig()); err != nil {
 		return err
 	}
 	if !c.NoNode {
@@ -171,6 +171,9 @@ func (c *cluster) run(ctx context.Context) error {
 		}
 		return err
 	}
+	if err := c.makeFirstAccount(ctx); err != nil {
+		return err
+	}
 	c.started.Store(true)
 	status, _ := c.Status(ctx)
 	c.observer.Ready(status)
@@ -214,6 +217,7 @@ func (c *cluster) Status(ctx context.Context) (control.Status, error) {
 		PID:        os.Getpid(),
 		Kubeconfig: c.Dir.Kubeconfig(),
 		API:        "https://" + c.ports.published(apiPort),
+		Console:    c.consoleURL(),
 		Registry:   c.ports.published(registryPort),
 		Router:     c.ports.published(routerPort),
 		RouterTLS:  c.ports.published(routerTLSPort),

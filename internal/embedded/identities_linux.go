@@ -114,7 +114,7 @@ func (c *cluster) writeUserKubeconfig() error {
 	}
 	cluster := &clientcmdapi.Cluster{Server: "https://" + c.ports.published(apiPort), CertificateAuthorityData: files.CAData}
 	user := &clientcmdapi.AuthInfo{ClientCertificateData: files.CertData, ClientKeyData: files.KeyData}
-	const name = "slipway"
+	const name = datadir.AdminContext
 	if old := config.Clusters[name]; old != nil {
 		for other, entry := range config.Clusters {
 			if entry.Server == old.Server {

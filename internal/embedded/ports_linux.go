@@ -35,10 +35,11 @@ var (
 	schedulerPort   = port{name: "scheduler", inside: 10259}
 	platformPort    = port{name: "platform", inside: 9443, platform: true}
 	registryPort    = port{name: "registry", inside: 5000, host: 5000, platform: true}
+	consolePort     = port{name: "console", inside: 8444, host: 8444, platform: true}
 	routerPort      = port{name: "router", inside: 80, host: 8080, platform: true}
 	routerTLSPort   = port{name: "router-tls", inside: 443, host: 8443, platform: true}
 
-	allPorts = []port{apiPort, etcdPort, etcdPeerPort, controllersPort, schedulerPort, platformPort, registryPort, routerPort, routerTLSPort}
+	allPorts = []port{apiPort, etcdPort, etcdPeerPort, controllersPort, schedulerPort, platformPort, registryPort, routerPort, routerTLSPort, consolePort}
 )
 
 // portsFile remembers the last ports, so that copies of the kubeconfig outlive a restart.

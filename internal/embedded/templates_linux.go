@@ -46,7 +46,7 @@ func (c *cluster) applyNodeObjects(ctx context.Context) error {
 	apply := func(object *unstructured.Unstructured) error {
 		return api.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("slipway-up"), client.ForceOwnership)
 	}
-	if err := c.forEachObject("node.yaml", apply); err != nil {
+	if err := errors.Join(c.forEachObject("node.yaml", apply), c.forEachObject("network-policy.yaml", apply)); err != nil {
 		return err
 	}
 	if len(c.proxy.Variables) == 0 { // The host may have had a proxy at the last start.

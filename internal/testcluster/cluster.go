@@ -41,6 +41,8 @@ type Cluster struct {
 	Client     client.WithWatch
 	// Host is the name under which the platform reaches this machine's loopback.
 	Host string
+	// Greeting is what the last `slipway up` printed.
+	Greeting string
 
 	options Options
 	busybox sync.Once
@@ -137,7 +139,7 @@ func start(options Options) (*Cluster, error) {
 func (c *Cluster) up() (err error) {
 	args := append([]string{"up", "--detach", "--offline", "--host-loopback", "--free-ports",
 		fmt.Sprint("--no-node=", !c.options.Node), fmt.Sprint("--bare=", c.options.Bare)}, c.options.Args...)
-	if _, err := c.Run(args...); err != nil {
+	if c.Greeting, err = c.Run(args...); err != nil {
 		return err
 	}
 	if c.Config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig); err != nil {

@@ -17,6 +17,9 @@ import (
 // Format is the version of the folder's layout that this build writes.
 const Format = 1
 
+// AdminContext names the administrator's context in the folder's kubeconfig.
+const AdminContext = "slipway"
+
 const markerFile = "slipway.json"
 
 // The ways in which a folder can be unusable.

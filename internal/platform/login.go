@@ -1,0 +1,68 @@
+package platform
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
+
+	"github.com/slipway-project/slipway/internal/apiserver"
+	"github.com/slipway-project/slipway/internal/auth/login"
+	"github.com/slipway-project/slipway/internal/install"
+)
+
+func init() {
+	register(Part{
+		Name:      "login",
+		Groups:    []*apiserver.Group{login.UserGroup, login.OAuthGroup},
+		Manifests: login.Manifests,
+		Serve:     serveLogin,
+	})
+}
+
+// site is what people reach on the console's port.
+type site struct {
+	http.ServeMux
+	// logins is nil where the cluster has its own authentication. It is set
+	// before the port opens.
+	logins *login.Service
+}
+
+func sharedSite(env *Env) *site { return Shared[site](env, "site") }
+
+func serveLogin(_ context.Context, env *Env) error {
+	logins, err := login.Install(env.API, env.Kube)
+	if err != nil {
+		return err
+	}
+	s := sharedSite(env)
+	if env.Embedded {
+		s.logins = logins
+		s.Handle("/oauth/", logins.OAuthHandler("https://"+env.Published(install.ConsolePort)))
+		env.Handle("POST "+login.ReviewPath, http.HandlerFunc(logins.ServeReview))
+		env.Go("token sweeper", logins.Sweep)
+	}
+	env.Go("site", func(ctx context.Context) error { return s.serve(ctx, env) })
+	return nil
+}
+
+func (s *site) serve(ctx context.Context, env *Env) error {
+	certificate, err := certwatcher.New(filepath.Join(env.CertDir, "tls.crt"), filepath.Join(env.CertDir, "tls.key"))
+	if err != nil {
+		return err
+	}
+	server := &http.Server{
+		Addr: env.ListenAddress(install.ConsolePort), Handler: s, ReadHeaderTimeout: time.Minute,
+		TLSConfig: &tls.Config{GetCertificate: certificate.GetCertificate},
+	}
+	go func() { _ = certificate.Start(ctx) }()
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.ListenAndServeTLS("", ""); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
