@@ -1,0 +1,23 @@
+package platform
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/slipway-project/slipway/internal/apiserver"
+	"github.com/slipway-project/slipway/internal/templates"
+	"github.com/slipway-project/slipway/internal/templates/instance"
+)
+
+func init() {
+	register(Part{
+		Name:      "templates",
+		Groups:    []*apiserver.Group{templates.Group},
+		Manifests: templates.Manifests,
+		Serve:     func(_ context.Context, env *Env) error { return templates.Install(env.API) },
+		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
+			return instance.AddController(mgr, env.Config, env.Events.For("templateinstance-controller"))
+		},
+	})
+}

@@ -1,0 +1,127 @@
+package instance
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	templatev1 "github.com/openshift/api/template/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// workload has the fields of all the kinds that can be waited for.
+type workload struct {
+	Metadata struct {
+		Generation int64 `json:"generation"`
+	} `json:"metadata"`
+	Spec struct {
+		Replicas int64 `json:"replicas"`
+	} `json:"spec"`
+	Status struct {
+		ObservedGeneration int64      `json:"observedGeneration"`
+		ReadyReplicas      int64      `json:"readyReplicas"`
+		Conditions         conditions `json:"conditions"`
+		Ingress            []struct {
+			Conditions conditions `json:"conditions"`
+		} `json:"ingress"`
+	} `json:"status"`
+}
+
+type conditions []metav1.Condition
+
+func (cs conditions) get(kind string) metav1.Condition {
+	for _, c := range cs {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return metav1.Condition{}
+}
+
+// readiness says whether an object is ready, or else why it never will be.
+type readiness func(*workload) (ready bool, failure string)
+
+var checks = map[schema.GroupKind]readiness{
+	{Group: "apps", Kind: "Deployment"}:                    rolledOut("NewReplicaSetAvailable"),
+	{Group: "apps.openshift.io", Kind: "DeploymentConfig"}: rolledOut("NewReplicationControllerAvailable"),
+	{Group: "apps", Kind: "StatefulSet"}: func(w *workload) (bool, string) {
+		return w.current() && w.Status.ReadyReplicas >= w.Spec.Replicas, ""
+	},
+	{Group: "batch", Kind: "Job"}: func(w *workload) (bool, string) {
+		return w.Status.Conditions.get("Complete").Status == metav1.ConditionTrue, failure(w.Status.Conditions.get("Failed"), metav1.ConditionTrue)
+	},
+	{Group: "route.openshift.io", Kind: "Route"}: func(w *workload) (ready bool, why string) {
+		for _, ingress := range w.Status.Ingress {
+			admitted := ingress.Conditions.get("Admitted")
+			if admitted.Status == metav1.ConditionTrue {
+				return true, ""
+			}
+			why = failure(admitted, metav1.ConditionFalse)
+		}
+		return false, why
+	},
+}
+
+func (w *workload) current() bool { return w.Status.ObservedGeneration >= w.Metadata.Generation }
+
+func rolledOut(reason string) readiness {
+	return func(w *workload) (bool, string) {
+		if !w.current() {
+			return false, ""
+		}
+		progressing := w.Status.Conditions.get("Progressing")
+		available := w.Spec.Replicas == 0 || w.Status.Conditions.get("Available").Status == metav1.ConditionTrue
+		return progressing.Reason == reason && available, failure(progressing, metav1.ConditionFalse)
+	}
+}
+
+func failure(c metav1.Condition, when metav1.ConditionStatus) string {
+	if c.Status != when {
+		return ""
+	}
+	return c.Reason + ": " + c.Message
+}
+
+// unready names the objects that are to be waited for and are not ready yet.
+func (p *pass) unready(ctx context.Context) (string, error) {
+	var waiting []string
+	for _, made := range p.ti.Status.Objects {
+		obj := stub(made.Ref)
+		check := checks[obj.GroupVersionKind().GroupKind()]
+		if check == nil {
+			continue
+		}
+		if err := p.requester.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
+			if err = fmt.Errorf("checking on %s: %w", describe(obj), err); refused(err) {
+				return "", final{err}
+			}
+			return "", err
+		}
+		if obj.GetAnnotations()[templatev1.WaitForReadyAnnotation] != "true" {
+			continue
+		}
+		switch ready, err := judge(obj, check); {
+		case err != nil:
+			return "", final{err}
+		case !ready:
+			waiting = append(waiting, describe(obj))
+		}
+	}
+	return strings.Join(waiting, ", "), nil
+}
+
+func judge(obj *unstructured.Unstructured, check readiness) (bool, error) {
+	var w workload
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &w); err != nil {
+		return false, fmt.Errorf("reading the status of %s: %w", describe(obj), err)
+	}
+	ready, why := check(&w)
+	if why != "" {
+		return false, fmt.Errorf("%s failed: %s", describe(obj), why)
+	}
+	return ready, nil
+}

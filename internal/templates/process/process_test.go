@@ -1,0 +1,50 @@
+package process_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	templatev1 "github.com/openshift/api/template/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/slipway-project/slipway/internal/templates/process"
+)
+
+func template(p templatev1.Parameter, data string) *templatev1.Template {
+	p.Name = "X"
+	return &templatev1.Template{
+		Parameters: []templatev1.Parameter{p},
+		Objects:    []runtime.RawExtension{{Raw: []byte(`{"apiVersion":"v1","kind":"ConfigMap","data":` + data + `}`)}},
+	}
+}
+
+func TestGeneratedValuesFitTheirExpressionAndDiffer(t *testing.T) {
+	seen := map[string]bool{}
+	for range 20 {
+		tpl := template(templatev1.Parameter{Generate: "expression", From: `user[A-F\d]{24}`}, `{"a":"${X}"}`)
+		errs := process.Template(tpl)
+		raw := string(tpl.Objects[0].Raw)
+		if len(errs) > 0 || seen[raw] || !regexp.MustCompile(`"a":"user[A-F\d]{24}"`).MatchString(raw) {
+			t.Fatalf("got %s, %v", raw, errs)
+		}
+		seen[raw] = true
+	}
+}
+
+func TestBadTemplatesAreRefused(t *testing.T) {
+	for want, tpl := range map[string]*templatev1.Template{
+		"X is required":       template(templatev1.Parameter{Required: true}, `{}`),
+		`supported values`:    template(templatev1.Parameter{Generate: "uuid"}, `{}`),
+		"[a-a]{3} is empty":   template(templatev1.Parameter{Generate: "expression", From: "[a-a]{3}"}, `{}`),
+		"cannot be generated": template(templatev1.Parameter{Generate: "expression", From: "[a-z]{999}"}, `{}`),
+		"cannot be null":      template(templatev1.Parameter{Value: "null"}, `["${{X}}"]`),
+		"16 MiB":              template(templatev1.Parameter{Value: strings.Repeat("x", 1<<20)}, `"`+strings.Repeat("${X}", 17)+`"`),
+		"objects[0].kind":     {Objects: []runtime.RawExtension{{}}},
+		"parameters[0].name":  {Parameters: []templatev1.Parameter{{Name: "MY-NAME"}}},
+	} {
+		if _, err := process.Objects(tpl); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
