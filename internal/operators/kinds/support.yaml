@@ -1,0 +1,122 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: openshift-config
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: openshift-ingress-operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: slipway:platform:operators
+rules:
+- apiGroups: [config.openshift.io, operator.openshift.io, imageregistry.operator.openshift.io, osb.openshift.io]
+  resources: ["*"]
+  verbs: [get, list, watch, create, update, patch]
+# For the address ranges.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list]
+- apiGroups: [networking.k8s.io]
+  resources: [servicecidrs]
+  verbs: [list]
+# To turn the catalog's API off, and to clear away what deleted projects left in it.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames:
+  - clusterservicebrokers.servicecatalog.k8s.io
+  - clusterserviceclasses.servicecatalog.k8s.io
+  - clusterserviceplans.servicecatalog.k8s.io
+  - servicebrokers.servicecatalog.k8s.io
+  - serviceclasses.servicecatalog.k8s.io
+  - serviceplans.servicecatalog.k8s.io
+  - serviceinstances.servicecatalog.k8s.io
+  - servicebindings.servicecatalog.k8s.io
+  verbs: [get, update]
+- apiGroups: [servicecatalog.k8s.io]
+  resources: [clusterservicebrokers, servicebrokers, serviceclasses, serviceplans, serviceinstances, servicebindings]
+  verbs: [list, patch, delete]
+---
+# What a project template may hold.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: slipway:platform:project-template
+rules:
+- apiGroups: [""]
+  resources: [configmaps, limitranges, resourcequotas, secrets, serviceaccounts]
+  verbs: [create, patch]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [create, patch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [rolebindings]
+  verbs: [create, patch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [admin, edit, view, "system:image-puller", "system:image-builder", "system:deployer"]
+  verbs: [bind]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: slipway:platform:project-template
+  namespace: openshift-config
+rules:
+- apiGroups: [template.openshift.io]
+  resources: [templates]
+  verbs: [get]
+---
+# `oc version` reads this.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: slipway:version-reader
+rules:
+- apiGroups: [config.openshift.io]
+  resources: [clusterversions]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: slipway:version-reader
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "slipway:version-reader"}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: slipway-configuration
+webhooks:
+- name: configuration.slipway.internal
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Fail
+  timeoutSeconds: 10
+  clientConfig:
+    service: {namespace: slipway-system, name: slipway, path: /webhooks/configuration}
+  rules:
+  - apiGroups: [config.openshift.io]
+    apiVersions: [v1]
+    resources: [images, apiservers, ingresses, networks, projects, clusterversions]
+    operations: [CREATE, UPDATE]
+  - apiGroups: [operator.openshift.io, imageregistry.operator.openshift.io, osb.openshift.io]
+    apiVersions: [v1]
+    resources:
+    - kubeapiservers
+    - openshiftapiservers
+    - ingresscontrollers
+    - servicecatalogapiservers
+    - servicecatalogcontrollermanagers
+    - configs
+    - automationbrokers
+    - templateservicebrokers
+    operations: [CREATE, UPDATE]
