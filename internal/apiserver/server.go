@@ -3,6 +3,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -38,14 +39,18 @@ type Options struct {
 
 	Listener    net.Listener
 	Certificate dynamiccertificates.CertKeyContentProvider
-	// MinTLSVersion and CipherSuites are crypto/tls values; zero means the default.
-	MinTLSVersion uint16
-	CipherSuites  []uint16
-	// DrainTime is how long the server goes on serving after it is told to
-	// stop, while a Service takes it out of rotation.
-	DrainTime time.Duration
+	Serving     Serving
 
 	Groups []*Group
+}
+
+// Serving tunes the TLS port. Zero values mean the defaults.
+type Serving struct {
+	// MinTLSVersion and CipherSuites are crypto/tls values.
+	MinTLSVersion  uint16
+	CipherSuites   []uint16
+	MaxInFlight    int
+	RequestTimeout time.Duration
 }
 
 // Server serves API groups, and plain handlers beside them, on one TLS port.
@@ -94,12 +99,16 @@ func (s *Server) genericConfig(opts Options) *server.RecommendedConfig {
 	config.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
 	config.SecureServing = &server.SecureServingInfo{
 		Listener: opts.Listener, Cert: opts.Certificate, HTTP2MaxStreamsPerConnection: 1000,
-		MinTLSVersion: opts.MinTLSVersion, CipherSuites: opts.CipherSuites,
+		MinTLSVersion: opts.Serving.MinTLSVersion, CipherSuites: opts.Serving.CipherSuites,
 	}
 	config.LoopbackClientConfig = &restclient.Config{} // Required, but nothing here calls itself.
 	config.EnableMetrics, config.EnableIndex = false, false
 	config.LongRunningFunc = filters.BasicLongRunningRequestCheck(sets.NewString("watch"), sets.NewString("log"))
-	config.ShutdownDelayDuration, config.ShutdownWatchTerminationGracePeriod = opts.DrainTime, time.Second
+	config.ShutdownWatchTerminationGracePeriod = time.Second
+	config.RequestTimeout = cmp.Or(opts.Serving.RequestTimeout, config.RequestTimeout)
+	if limit := opts.Serving.MaxInFlight; limit > 0 {
+		config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight = limit, limit
+	}
 	config.BuildHandlerChainFunc = func(apis http.Handler, c *server.Config) http.Handler {
 		guarded := server.DefaultBuildHandlerChain(apis, c)
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

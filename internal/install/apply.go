@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
-	fieldOwner  = "slipway-install"
 	parallelism = 8
 	// patience is how long one object may wait for what it depends on.
 	patience = 2 * time.Minute
@@ -27,19 +27,30 @@ const (
 
 // Cluster is a cluster to install on.
 type Cluster struct {
-	config *rest.Config
 	client client.Client
+	kube   kubernetes.Interface
+	// owner is the field manager.
+	owner string
 }
 
-// Connect returns the cluster that config reaches.
-func Connect(config *rest.Config) (*Cluster, error) {
+// Connect returns the cluster that an administrator's config reaches.
+func Connect(config *rest.Config) (*Cluster, error) { return connect(config, "slipway-install") }
+
+// ConnectAsPlatform is Connect for a platform in pods. It owns its fields under
+// another name, so that an upgrade does not take away the CA bundles that it adds.
+func ConnectAsPlatform(config *rest.Config) (*Cluster, error) {
+	return connect(config, "slipway-upkeep")
+}
+
+func connect(config *rest.Config, owner string) (*Cluster, error) {
 	config = rest.CopyConfig(config)
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config.QPS, config.WarningHandler, config.WarningHandlerWithContext = -1, rest.NoWarnings{}, rest.NoWarnings{}
 	c, err := client.New(config, client.Options{})
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the cluster: %w", err)
 	}
-	return &Cluster{config: config, client: c}, nil
+	kube, err := kubernetes.NewForConfig(config)
+	return &Cluster{client: c, kube: kube, owner: owner}, err
 }
 
 // Apply brings the objects to the state of their manifests, stage by stage,
@@ -119,7 +130,7 @@ func (c *Cluster) apply(ctx context.Context, obj Object) error {
 	case obj.GetAnnotations()[CreateOnly] == "true" || found.Annotations[HeldAnnotation] == "true":
 		return nil
 	}
-	return c.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj.DeepCopy()), client.FieldOwner(fieldOwner), client.ForceOwnership)
+	return c.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj.DeepCopy()), client.FieldOwner(c.owner), client.ForceOwnership)
 }
 
 func (c *Cluster) established(ctx context.Context, obj Object) error {

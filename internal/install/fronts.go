@@ -3,6 +3,7 @@ package install
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -41,14 +42,17 @@ func (at Endpoint) selectPods(obj Object) error {
 	return unstructured.SetNestedStringMap(obj.Object, podLabels, "spec", "selector")
 }
 
+// Fronts returns the Services among objects that are in front of the platform.
+func Fronts(objects []Object) []Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(obj Object) bool { return !isFront(obj) })
+}
+
 // FrontHosts returns the names by which the cluster reaches the platform.
 func FrontHosts(objects []Object) []string {
 	var hosts []string
-	for _, obj := range objects {
-		if isFront(obj) {
-			host := obj.GetName() + "." + obj.GetNamespace() + ".svc"
-			hosts = append(hosts, host, host+".cluster.local")
-		}
+	for _, obj := range Fronts(objects) {
+		host := obj.GetName() + "." + obj.GetNamespace() + ".svc"
+		hosts = append(hosts, host, host+".cluster.local")
 	}
 	return hosts
 }
@@ -56,10 +60,7 @@ func FrontHosts(objects []Object) []string {
 // Slices returns an EndpointSlice for each front among objects that has no selector.
 func Slices(objects []Object, ports map[string]int32, endpoints []discoveryv1.Endpoint) ([]Object, error) {
 	var typed []any
-	for _, obj := range objects {
-		if !isFront(obj) {
-			continue
-		}
+	for _, obj := range Fronts(objects) {
 		var service corev1.Service
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &service); err != nil {
 			return nil, fmt.Errorf("reading %s: %w", describe(obj), err)
@@ -77,8 +78,8 @@ func Slices(objects []Object, ports map[string]int32, endpoints []discoveryv1.En
 		}
 		typed = append(typed, slice)
 	}
-	slices, err := manifests(typed...)
-	return finish(slices), err
+	made, err := manifests(typed...)
+	return finish(made), err
 }
 
 func newSlice(service *corev1.Service, endpoints []discoveryv1.Endpoint) *discoveryv1.EndpointSlice {

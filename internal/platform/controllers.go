@@ -20,6 +20,9 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
 
+// syncPatience is how long a health check waits for a cache.
+const syncPatience = 500 * time.Millisecond
+
 // controllers runs the parts' controllers, each part under a manager of its own.
 type controllers struct {
 	env   *Env
@@ -119,7 +122,7 @@ func (c *controllers) synced(ctx context.Context) error {
 	}
 	c.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	ctx, cancel := context.WithTimeout(ctx, syncPatience)
 	defer cancel()
 	var waiting []error
 	for part, started := range caches {

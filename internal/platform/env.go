@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/client-go/kubernetes"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -50,7 +52,11 @@ type Env struct {
 
 	opts Options
 	// port is the number of the TLS port.
-	port   int32
+	port        int32
+	certificate dynamiccertificates.CertKeyContentProvider
+	parsed      atomic.Pointer[parsedCertificate]
+	controllers *controllers
+
 	mapper meta.RESTMapper
 	http   *http.Client
 
@@ -127,6 +133,19 @@ func (e *Env) Go(name string, task func(context.Context) error) {
 // Supervise takes charge of a stoppable part's controllers, which otherwise
 // run for as long as this replica leads. Call it from Serve.
 func (e *Env) Supervise(part string, s Supervisor) { e.supervisors[part] = s }
+
+// Running returns nil once the part's controllers have started on this replica, and their caches have synced.
+func (e *Env) Running(ctx context.Context, part string) error {
+	e.controllers.mu.Lock()
+	started := e.controllers.running[part]
+	e.controllers.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	defer cancel()
+	if started == nil || !started.WaitForCacheSync(ctx) {
+		return fmt.Errorf("the controllers of %s have not started", part)
+	}
+	return nil
+}
 
 // Shared returns the one *T of this name, made empty on first use. Parts pass
 // live settings to each other through it, whichever is set up first.

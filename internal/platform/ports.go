@@ -1,6 +1,8 @@
 package platform
 
 import (
+	"bytes"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
@@ -35,6 +37,25 @@ func (e *Env) URL() string {
 
 // CABundle returns the authority of the certificate in CertDir.
 func (e *Env) CABundle() ([]byte, error) { return os.ReadFile(filepath.Join(e.CertDir, "ca.crt")) }
+
+type parsedCertificate struct {
+	text []byte
+	pair tls.Certificate
+}
+
+// GetCertificate is for the tls.Config of a part's listener. It follows the certificate in CertDir.
+func (e *Env) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	text, key := e.certificate.CurrentCertKeyContent()
+	if last := e.parsed.Load(); last != nil && bytes.Equal(last.text, text) {
+		return &last.pair, nil
+	}
+	pair, err := tls.X509KeyPair(text, key)
+	if err != nil {
+		return nil, err
+	}
+	e.parsed.Store(&parsedCertificate{text, pair})
+	return &pair, nil
+}
 
 // endpoint says how the cluster reaches the platform.
 func (e *Env) endpoint() (at install.Endpoint, err error) {

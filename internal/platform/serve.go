@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/apiserver"
 	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/platform/serveconfig"
 )
 
 // Options say where the platform runs.
@@ -28,10 +30,11 @@ type Options struct {
 	Kubeconfig string
 	// SetupKubeconfig, if set, is an administrator's, used only to apply the manifests.
 	SetupKubeconfig string
-	// CertDir holds tls.crt, tls.key and ca.crt.
+	// CertDir holds tls.crt, tls.key and ca.crt. Without it, a platform in pods makes its own.
 	CertDir string
 	// Listen is the address of the TLS port.
 	Listen string
+	Config serveconfig.Config
 	// ExternalName is the host at which kube-apiserver reaches a platform that is not in a pod.
 	ExternalName string
 	// IP is where pods reach such a platform, if they can.
@@ -65,7 +68,7 @@ func Run(ctx context.Context, opts Options) error {
 	if opts.Parts == nil {
 		opts.Parts = Parts()
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", opts.Listen)
+	listener, err := new(net.ListenConfig).Listen(ctx, cmp.Or(opts.Config.Network, "tcp"), opts.Listen)
 	if err != nil {
 		return fmt.Errorf("opening the platform's port: %w", err)
 	}
@@ -93,18 +96,24 @@ func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	p.controllers = &controllers{env: p.env, parts: p.opts.Parts, running: map[string]cache.Cache{}}
-	address, _ := listener.Addr().(*net.TCPAddr)
+	p.env.controllers = p.controllers
+	address, ok := listener.Addr().(*net.TCPAddr)
+	if !ok {
+		return fmt.Errorf("the platform serves on TCP, not on %s", listener.Addr().Network())
+	}
 	p.env.port = int32(address.AddrPort().Port())
 	if err := p.prepareCluster(ctx); err != nil {
 		return err
 	}
 	certificate, err := dynamiccertificates.NewDynamicServingContentFromFiles("serving",
-		filepath.Join(p.opts.CertDir, "tls.crt"), filepath.Join(p.opts.CertDir, "tls.key"))
+		filepath.Join(p.env.CertDir, "tls.crt"), filepath.Join(p.env.CertDir, "tls.key"))
 	if err != nil {
 		return fmt.Errorf("reading the serving certificate: %w", err)
 	}
+	p.env.certificate = certificate
 	p.env.API, err = apiserver.New(apiserver.Options{
-		Config: config, Kubeconfig: p.opts.Kubeconfig, Listener: listener, Certificate: certificate, Groups: p.contents.Groups,
+		Config: config, Kubeconfig: p.opts.Kubeconfig, Groups: p.contents.Groups,
+		Listener: listener, Certificate: certificate, Serving: p.opts.Config.Serving,
 	})
 	if err != nil {
 		return err
@@ -124,16 +133,21 @@ func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
 
 // prepareCluster returns once the platform has the rights that it needs in order to start.
 func (p *platform) prepareCluster(ctx context.Context) (err error) {
-	if p.opts.SetupKubeconfig != "" {
-		if p.setup, err = newSetup(p.opts.SetupKubeconfig, p.contents, p.env.endpoint); err != nil {
-			return err
-		}
-		if p.manifests, err = p.setup.render(); err != nil {
+	if p.setup, err = newSetup(p.env, p.contents); err != nil {
+		return err
+	}
+	if p.env.CertDir == "" {
+		if err := p.setup.ownCertificate(ctx); err != nil {
 			return err
 		}
 	}
-	if err := p.setup.apply(ctx, p.manifests, install.Definitions, install.Roles, install.Support); err != nil {
+	if p.manifests, err = p.setup.render(); err != nil {
 		return err
+	}
+	if !p.env.InPod {
+		if err := p.setup.apply(ctx, p.manifests, install.Definitions, install.Roles, install.Support); err != nil {
+			return err
+		}
 	}
 	return p.await(ctx, func(ctx context.Context) error {
 		_, err := p.env.Kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, "extension-apiserver-authentication", metav1.GetOptions{})
@@ -149,6 +163,7 @@ func (p *platform) run(ctx context.Context) error {
 	group.Go(func() error { return p.env.API.Run(base) })
 	group.Go(func() error { return p.env.Cache.Start(base) })
 	group.Go(func() error { return p.env.Events.Start(base) })
+	group.Go(func() error { return p.setup.keepCertificate(ctx) })
 	group.Go(func() error {
 		defer stopBase()
 		if err := p.register(ctx); err != nil {
@@ -162,6 +177,9 @@ func (p *platform) run(ctx context.Context) error {
 // register returns once everything works through kube-apiserver.
 func (p *platform) register(ctx context.Context) error {
 	if err := p.setup.apply(ctx, p.manifests, install.Registration); err != nil {
+		return err
+	}
+	if err := p.setup.prune(ctx, p.manifests); err != nil {
 		return err
 	}
 	for _, check := range []func(context.Context) error{
@@ -188,6 +206,17 @@ func (p *platform) work(ctx context.Context) error {
 			return nil
 		})
 	}
+	group.Go(func() error { return p.whileLeading(ctx, p.lead) })
+	return group.Wait()
+}
+
+// lead does what only one replica may.
+func (p *platform) lead(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.controllers.run(ctx, func() { p.starting.Store(nil) }) })
+	group.Go(func() error { return p.setup.keepRepaired(ctx) })
+	if p.env.InPod {
+		group.Go(func() error { return p.setup.keepFronts(ctx) })
+	}
 	return group.Wait()
 }

@@ -1,0 +1,98 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// awaitHealth says each new reason for waiting.
+func (c *Cluster) awaitHealth(ctx context.Context, limit time.Duration, say func(string)) error {
+	said := map[string]bool{}
+	err := persist(ctx, limit, func(ctx context.Context) error {
+		err := c.health(ctx)
+		if err != nil && !said[err.Error()] {
+			said[err.Error()] = true
+			say("  " + err.Error())
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("the platform did not become healthy: %w\nSee `slipway logs -n %s deployment/%s`; installing again is safe", err, Namespace, Name)
+	}
+	return nil
+}
+
+func (c *Cluster) pods(ctx context.Context) ([]corev1.Pod, error) {
+	pods, err := c.kube.CoreV1().Pods(Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.Set(podLabels).String()})
+	return pods.Items, err
+}
+
+// health passes once only this version's pods are left, and each says that everything works.
+func (c *Cluster) health(ctx context.Context) error {
+	deployment, err := c.kube.AppsV1().Deployments(Namespace).Get(ctx, Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	pods, err := c.pods(ctx)
+	if err != nil {
+		return err
+	}
+	for i := range pods {
+		if trouble := trouble(&pods[i]); trouble != "" && pods[i].DeletionTimestamp == nil {
+			return notYet("pod %s: %s", pods[i].Name, trouble)
+		}
+	}
+	status := deployment.Status
+	for _, condition := range status.Conditions {
+		if condition.Type == "ReplicaFailure" {
+			return notYet("%s", condition.Message)
+		}
+	}
+	if status.ObservedGeneration < deployment.Generation || status.UpdatedReplicas < replicas || status.Replicas > replicas || status.AvailableReplicas < replicas {
+		return notYet("the pods are starting")
+	}
+	for _, pod := range pods {
+		if pod.Status.Phase != corev1.PodRunning {
+			continue
+		}
+		if pod.DeletionTimestamp != nil {
+			return notYet("the old pods are stopping")
+		}
+		answer, err := c.kube.CoreV1().Pods(Namespace).ProxyGet("https", pod.Name, fmt.Sprint(PodPorts[APIPort]), "/readyz/platform", nil).DoRaw(ctx)
+		if reason, found := strings.CutPrefix(strings.TrimSpace(string(answer)), "internal server error: "); found {
+			return notYet("%s", reason)
+		} else if err != nil {
+			return notYet("pod %s: %v", pod.Name, err)
+		}
+	}
+	return nil
+}
+
+// trouble says why a pod is stuck, if it is.
+func trouble(pod *corev1.Pod) string {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			return condition.Message
+		}
+	}
+	for _, status := range pod.Status.ContainerStatuses {
+		ended := status.State.Terminated
+		if status.State.Waiting != nil {
+			ended = status.LastTerminationState.Terminated
+		}
+		if ended != nil && pod.Status.Phase == corev1.PodRunning {
+			lines := strings.Split(strings.TrimSpace(ended.Message), "\n")
+			return fmt.Sprintf("exited with code %d: %s", ended.ExitCode, lines[len(lines)-1])
+		}
+		if waiting := status.State.Waiting; waiting != nil && waiting.Message != "" {
+			return waiting.Reason + ": " + waiting.Message
+		}
+	}
+	return ""
+}

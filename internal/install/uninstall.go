@@ -1,0 +1,156 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/apiserver/records"
+)
+
+var instanceKind = schema.GroupVersionKind{Group: "servicecatalog.k8s.io", Version: "v1beta1", Kind: "ServiceInstance"}
+
+// Uninstall stops the platform and takes its APIs away. What users stored and
+// what they run stay, for the next installation to find, unless purge is set.
+func (c *Cluster) Uninstall(ctx context.Context, purge bool, say func(string)) error {
+	if err := c.checkManageable(ctx); err != nil {
+		return err
+	}
+	if purge {
+		if err := c.checkNoInstances(ctx); err != nil {
+			return err
+		}
+	}
+	// The pods go first, since they would put the rest back.
+	say("Stopping the platform")
+	if err := c.stop(ctx); err != nil {
+		return err
+	}
+	say("Removing its APIs, webhooks and roles")
+	if err := c.Prune(ctx, nil); err != nil {
+		return err
+	}
+	// With no server to release them, guards would keep namespaces from being deleted.
+	if err := c.setGuards(ctx, false); err != nil || !purge {
+		return err
+	}
+	say("Deleting its data")
+	return c.purge(ctx)
+}
+
+func (c *Cluster) checkNoInstances(ctx context.Context) error {
+	instances, err := c.list(ctx, instanceKind)
+	switch {
+	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
+		return nil
+	case err != nil || len(instances) == 0:
+		return err
+	}
+	return fmt.Errorf("brokers still hold %d service instances, such as %s/%s, and purging would lose track of them; deprovision or abandon them first",
+		len(instances), instances[0].GetNamespace(), instances[0].GetName())
+}
+
+func (c *Cluster) stop(ctx context.Context) error {
+	deployments, err := c.list(ctx, deploymentKind, ours, client.InNamespace(Namespace))
+	if err != nil {
+		return err
+	}
+	// In the foreground, it is gone only once its pods are.
+	return each(ctx, deployments, "stopping", func(ctx context.Context, obj Object) error {
+		if err := c.client.Delete(ctx, obj.DeepCopy(), client.PropagationPolicy(metav1.DeletePropagationForeground)); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		return notYet("its pods are still there")
+	})
+}
+
+// eachStored calls do with every object of our CRDs: those of one group, or all if it is empty.
+func (c *Cluster) eachStored(ctx context.Context, group, doing string, do func(context.Context, Object) error) error {
+	crds := &unstructured.UnstructuredList{}
+	crds.SetGroupVersionKind(crdKind)
+	if err := c.client.List(ctx, crds, ours); err != nil {
+		return fmt.Errorf("listing CRDs: %w", err)
+	}
+	for _, crd := range crds.Items {
+		_, own, _ := strings.Cut(crd.GetName(), ".")
+		kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
+		versions, _, _ := unstructured.NestedStringSlice(crd.Object, "status", "storedVersions")
+		if group != "" && own != group || len(versions) == 0 {
+			continue
+		}
+		objects, err := c.list(ctx, schema.GroupVersionKind{Group: own, Version: versions[0], Kind: kind})
+		if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
+			return err
+		}
+		if err := each(ctx, objects, doing, do); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) setGuards(ctx context.Context, on bool) error {
+	return c.eachStored(ctx, records.Group, "updating", func(ctx context.Context, obj Object) error {
+		if slices.Contains(obj.GetFinalizers(), records.Guard) == on {
+			return nil
+		}
+		record, err := c.live(ctx, obj)
+		if err != nil || !records.SetGuard(record, on) {
+			return client.IgnoreNotFound(err)
+		}
+		if err = c.client.Update(ctx, record); apierrors.IsForbidden(err) {
+			return notYet("%v", err) // The deleted policy stays in force for a moment.
+		}
+		return client.IgnoreNotFound(err)
+	})
+}
+
+func (c *Cluster) purge(ctx context.Context) error {
+	// One may have been ordered while the platform was stopping.
+	if err := c.checkNoInstances(ctx); err != nil {
+		return fmt.Errorf("the platform is uninstalled, but its data was kept: %w", err)
+	}
+	err := c.eachStored(ctx, "", "releasing", func(ctx context.Context, obj Object) error {
+		if len(obj.GetFinalizers()) == 0 {
+			return nil
+		}
+		return client.IgnoreNotFound(c.client.Patch(ctx, obj.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
+	})
+	if err != nil {
+		return err
+	}
+	// The garbage collector cannot act for owners whose API is gone.
+	doomed, err := c.list(ctx, kindV1("", "ReplicationController"))
+	if err != nil {
+		return err
+	}
+	doomed = slices.DeleteFunc(doomed, func(rc Object) bool {
+		owner := metav1.GetControllerOf(rc)
+		return owner == nil || owner.Kind != "DeploymentConfig"
+	})
+	for _, kind := range append([]schema.GroupVersionKind{crdKind, kindV1("", "Namespace")}, wiring...) {
+		found, err := c.list(ctx, kind, ours)
+		if err != nil {
+			return err
+		}
+		doomed = append(doomed, found...)
+	}
+	if err := each(ctx, doomed, "deleting", c.delete); err != nil {
+		return err
+	}
+	return each(ctx, doomed, "waiting for", func(ctx context.Context, obj Object) error {
+		if _, err := c.live(ctx, obj); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		return notYet("it is still being deleted")
+	})
+}
