@@ -110,7 +110,7 @@ func (s *Server) genericConfig(opts Options) *server.RecommendedConfig {
 		config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight = limit, limit
 	}
 	config.BuildHandlerChainFunc = func(apis http.Handler, c *server.Config) http.Handler {
-		guarded := server.DefaultBuildHandlerChain(apis, c)
+		guarded := server.DefaultBuildHandlerChain(withoutDeprecations(apis), c)
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if _, pattern := s.open.Handler(r); pattern != "" {
 				s.open.ServeHTTP(w, r)

@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,8 +40,8 @@ func (c *Cluster) Uninstall(ctx context.Context, purge bool, say func(string)) e
 	if err := c.Prune(ctx, nil); err != nil {
 		return err
 	}
-	// With no server to release them, guards would keep namespaces from being deleted.
-	if err := c.setGuards(ctx, false); err != nil || !purge {
+	// With no platform to release them, these finalizers would keep namespaces from being deleted.
+	if err := errors.Join(c.setGuards(ctx, false), c.releaseSandboxBindings(ctx)); err != nil || !purge {
 		return err
 	}
 	say("Deleting its data")
@@ -111,6 +112,18 @@ func (c *Cluster) setGuards(ctx context.Context, on bool) error {
 			return notYet("%v", err) // The deleted policy stays in force for a moment.
 		}
 		return client.IgnoreNotFound(err)
+	})
+}
+
+// releaseSandboxBindings lets go of the role bindings that the bundle broker holds in users' projects.
+func (c *Cluster) releaseSandboxBindings(ctx context.Context) error {
+	bindings, err := c.list(ctx, kindV1("rbac.authorization.k8s.io", "RoleBinding"), client.HasLabels{"slipway.internal/bundle-broker"})
+	if err != nil {
+		return err
+	}
+	release := client.RawPatch(types.StrategicMergePatchType, []byte(`{"metadata":{"$deleteFromPrimitiveList/finalizers":["slipway.internal/bundle-cleanup"]}}`))
+	return each(ctx, bindings, "releasing", func(ctx context.Context, obj Object) error {
+		return client.IgnoreNotFound(c.client.Patch(ctx, obj.DeepCopy(), release))
 	})
 }
 
