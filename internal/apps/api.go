@@ -6,6 +6,7 @@ package apps
 
 import (
 	"embed"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/client-go/kubernetes"
 	restclient "k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/apiserver"
 	"github.com/slipway-project/slipway/internal/apps/configs"
@@ -36,14 +38,15 @@ var Group = &apiserver.Group{
 				configs.SetDefaults(dc)
 			}
 		})
-		return appsv1.Install(scheme)
+		return errors.Join(appsv1.Install(scheme), addLogOptions(scheme))
 	},
 }
 
 type store = apiserver.Store[*appsv1.DeploymentConfig]
 
-// Install adds deployment configs to the server. It reaches the cluster with config.
-func Install(server *apiserver.Server, config *restclient.Config) error {
+// Install adds deployment configs to the server. It reaches the cluster with config, and
+// cluster must not be cached.
+func Install(server *apiserver.Server, config *restclient.Config, cluster client.Reader) error {
 	config = restclient.CopyConfig(config)
 	config.WarningHandlerWithContext = passOnWarnings{}
 	kube, err := kubernetes.NewForConfig(config)
@@ -54,16 +57,19 @@ func Install(server *apiserver.Server, config *restclient.Config) error {
 		Name:       "deploymentconfigs",
 		ShortNames: []string{"dc"},
 		Categories: []string{"all"},
-		Strategy:   strategy{kube: kube},
+		Strategy:   strategy{kube: kube, authorizer: server.Authorizer()},
 		Columns:    columns,
 	})
 	if err != nil {
 		return err
 	}
 	return server.Install(Group, map[string]rest.Storage{
-		"deploymentconfigs":        dcs,
-		"deploymentconfigs/status": dcs.Subresource(statusStrategy{}),
-		"deploymentconfigs/scale":  scaleREST{dcs},
+		"deploymentconfigs":             dcs,
+		"deploymentconfigs/status":      dcs.Subresource(statusStrategy{}),
+		"deploymentconfigs/scale":       scaleREST{dcs},
+		"deploymentconfigs/instantiate": instantiateREST{dcs, cluster},
+		"deploymentconfigs/rollback":    rollbackREST{dcs, cluster},
+		"deploymentconfigs/log":         logREST{dcs, cluster, kube},
 	})
 }
 

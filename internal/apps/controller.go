@@ -8,6 +8,7 @@ import (
 	"time"
 
 	appsv1 "github.com/openshift/api/apps/v1"
+	imagev1 "github.com/openshift/api/image/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -54,7 +56,11 @@ func AddController(ctx context.Context, mgr manager.Manager, recorder *events.Re
 		config: mgr.GetConfig(),
 		events: recorder,
 	}
-	return builder.ControllerManagedBy(mgr).
+	b := builder.ControllerManagedBy(mgr)
+	if _, err := mgr.GetRESTMapper().RESTMapping(imagev1.GroupVersion.WithKind("ImageStream").GroupKind()); err == nil {
+		b.Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(r.triggeredBy))
+	}
+	return b.
 		For(&appsv1.DeploymentConfig{}).
 		Watches(&corev1.ReplicationController{}, enqueue(configsOfController)).
 		Watches(&corev1.Pod{}, enqueue(configsOfPod)).
@@ -73,6 +79,19 @@ func enqueue(configNames func(client.Object) []string) handler.EventHandler {
 		}
 		return requests
 	})
+}
+
+func (r *reconciler) triggeredBy(ctx context.Context, stream client.Object) []reconcile.Request {
+	var list appsv1.DeploymentConfigList
+	err := r.cached.cache.List(ctx, &list, client.MatchingFields{byStream: client.ObjectKeyFromObject(stream).String()}, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Cannot find the configs that an image stream triggers", "stream", client.ObjectKeyFromObject(stream))
+	}
+	requests := make([]reconcile.Request, len(list.Items))
+	for i := range list.Items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&list.Items[i])
+	}
+	return requests
 }
 
 // Reconcile lets the cache say whether there is anything to do, but does it only on what the API

@@ -16,13 +16,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/apiserver/records"
+	"github.com/slipway-project/slipway/internal/apps/configs"
 	"github.com/slipway-project/slipway/internal/apps/rollout"
 )
 
 // byConfig indexes replication controllers and pods by the names of the configs that they concern.
 const byConfig = "deploymentConfig"
 
+// byStream indexes configs by the NAMESPACE/NAME of the image streams that trigger them.
+const byStream = "imageStream"
+
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	if err := indexer.IndexField(ctx, &appsv1.DeploymentConfig{}, byStream, streamsOfConfig); err != nil {
+		return fmt.Errorf("indexing deployment configs: %w", err)
+	}
 	if err := indexer.IndexField(ctx, &corev1.ReplicationController{}, byConfig, configsOfController); err != nil {
 		return fmt.Errorf("indexing replication controllers: %w", err)
 	}
@@ -30,6 +37,16 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		return fmt.Errorf("indexing pods: %w", err)
 	}
 	return nil
+}
+
+func streamsOfConfig(obj client.Object) []string {
+	var streams []string
+	if dc, ok := obj.(*appsv1.DeploymentConfig); ok {
+		for _, trigger := range configs.ImageTriggers(dc) {
+			streams = append(streams, streamOf(configs.TagOf(dc, trigger.From)).String())
+		}
+	}
+	return streams
 }
 
 func configsOfController(rc client.Object) []string {
@@ -77,6 +94,9 @@ func (b observer) observe(ctx context.Context, key client.ObjectKey) (*rollout.O
 		return nil, client.IgnoreNotFound(err)
 	}
 	o := &rollout.Observed{Now: time.Now().UTC(), Config: dc, Controllers: controllers}
+	if o.Images, err = resolveImages(ctx, reader, dc); err != nil {
+		return nil, err
+	}
 	if o.Pods, err = b.pods(ctx, o); err != nil {
 		return nil, fmt.Errorf("listing pods: %w", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
@@ -20,7 +21,8 @@ import (
 
 // strategy holds the rules for writing a config.
 type strategy struct {
-	kube kubernetes.Interface
+	kube       kubernetes.Interface
+	authorizer authorizer.Authorizer
 }
 
 func (strategy) ResetFields() []string { return []string{"status"} }
@@ -68,7 +70,7 @@ func keepImages(ctx context.Context, dc, old *appsv1.DeploymentConfig) {
 	for c := range configs.Containers(&written.Spec.Template.Spec) {
 		t, kept := configs.TriggerFor(written, c.Name), configs.Container(&dc.Spec.Template.Spec, c.Name)
 		before := configs.TriggerFor(old, c.Name)
-		if t != nil && before != nil && t.LastTriggeredImage == before.LastTriggeredImage && !configs.IsBlank(c.Image) && kept.Image != c.Image {
+		if t != nil && before != nil && before.Automatic && t.LastTriggeredImage == before.LastTriggeredImage && !configs.IsBlank(c.Image) && kept.Image != c.Image {
 			warning.AddWarning(ctx, "", fmt.Sprintf("container %q keeps the image from its automatic trigger on %s; "+
 				"to set one yourself, first run: oc set triggers dc/%s --manual", c.Name, t.From.Name, dc.Name))
 		}
@@ -79,7 +81,7 @@ func (s strategy) Validate(ctx context.Context, dc *appsv1.DeploymentConfig) fie
 	if errs := configs.Validate(dc); len(errs) > 0 {
 		return errs
 	}
-	return s.checkTemplate(ctx, dc)
+	return append(s.checkTriggers(ctx, dc, nil), s.checkTemplate(ctx, dc)...)
 }
 
 func (s strategy) ValidateUpdate(ctx context.Context, dc, old *appsv1.DeploymentConfig) field.ErrorList {
@@ -89,10 +91,11 @@ func (s strategy) ValidateUpdate(ctx context.Context, dc, old *appsv1.Deployment
 	if errs := configs.Validate(dc); len(errs) > 0 {
 		return errs
 	}
-	if equality.Semantic.DeepEqual(trialTemplate(dc), trialTemplate(old)) {
-		return nil
+	errs := s.checkTriggers(ctx, dc, old)
+	if !equality.Semantic.DeepEqual(trialTemplate(dc), trialTemplate(old)) {
+		errs = append(errs, s.checkTemplate(ctx, dc)...)
 	}
-	return s.checkTemplate(ctx, dc)
+	return errs
 }
 
 func (strategy) Warnings(_ context.Context, dc *appsv1.DeploymentConfig) []string {

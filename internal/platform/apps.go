@@ -3,6 +3,9 @@ package platform
 import (
 	"context"
 
+	imagev1 "github.com/openshift/api/image/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/slipway-project/slipway/internal/apiserver"
@@ -11,11 +14,15 @@ import (
 
 func init() {
 	register(Part{
-		Name:      "apps",
-		Groups:    []*apiserver.Group{apps.Group},
-		Manifests: apps.Manifests,
+		Name:        "apps",
+		Groups:      []*apiserver.Group{apps.Group},
+		AddToScheme: imagev1.Install,
+		Manifests:   apps.Manifests,
 		Serve: func(_ context.Context, env *Env) error {
-			return apps.Install(env.API, env.Config)
+			projectHooks(env).Add(func(ctx context.Context, ns *corev1.Namespace, _ user.Info) error {
+				return apps.BindDeployer(ctx, env.Kube, ns.Name)
+			})
+			return apps.Install(env.API, env.Config, env.Client)
 		},
 		Controllers: func(ctx context.Context, env *Env, mgr manager.Manager) error {
 			return apps.AddController(ctx, mgr, env.Events.For("deploymentconfig-controller"))

@@ -30,6 +30,31 @@ rules:
     resources: [deploymentconfigs/instantiate, deploymentconfigs/rollback]
     verbs: [create]
 ---
+# For custom strategies and tagImages hooks. It must stay within the edit role.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: system:deployer
+rules:
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [get, list, watch, update, patch, delete]
+  - apiGroups: [""]
+    resources: [replicationcontrollers/scale]
+    verbs: [get, update, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, create]
+  - apiGroups: [image.openshift.io]
+    resources: [imagestreamtags]
+    verbs: [create, update]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -47,3 +72,17 @@ rules:
   - apiGroups: [""]
     resources: [replicationcontrollers/finalizers]
     verbs: [update]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [image.openshift.io]
+    resources: [imagestreams]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [deployer]
+    verbs: [impersonate]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: ["system:deployer"]
+    verbs: [bind]

@@ -133,9 +133,10 @@ func (r *run) tagImages(hook *appsv1.LifecycleHook, what string) *Step {
 	for _, t := range hook.TagImages {
 		to := configs.TagOf(r.Config, t.To)
 		from := &corev1.ObjectReference{Kind: "DockerImage", Name: strings.TrimSpace(imageOf(r.snapshot, t.ContainerName))}
+		_, name := to.Split()
 		tags = append(tags, &imagev1.ImageStreamTag{
 			ObjectMeta: metav1.ObjectMeta{Namespace: to.Namespace, Name: to.Name},
-			Tag:        &imagev1.TagReference{From: from},
+			Tag:        &imagev1.TagReference{Name: name, From: from},
 		})
 		names = append(names, to.String())
 	}

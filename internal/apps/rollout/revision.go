@@ -40,6 +40,22 @@ func History(dc *appsv1.DeploymentConfig, controllers []corev1.ReplicationContro
 	return history
 }
 
+// Highest returns the config's highest version, counting the revisions that it has yet to adopt, and
+// the config that the version was made from, if that is known.
+func Highest(dc *appsv1.DeploymentConfig, controllers []corev1.ReplicationController) (int64, *appsv1.DeploymentConfig) {
+	version := dc.Status.LatestVersion
+	var made *appsv1.DeploymentConfig
+	for i := range controllers {
+		rc := &controllers[i]
+		r := Revision{rc, appsutil.DeploymentVersionFor(rc)}
+		if belongs(dc, rc) && (metav1.GetControllerOf(rc) == nil || metav1.IsControlledBy(rc, dc)) && r.Number >= version {
+			version = r.Number
+			made, _ = r.Config()
+		}
+	}
+	return version, made
+}
+
 // belongs reports whether a controller has the marks of one of the config's revisions.
 func belongs(dc *appsv1.DeploymentConfig, rc *corev1.ReplicationController) bool {
 	number := appsutil.DeploymentVersionFor(rc)
