@@ -12,8 +12,8 @@ import (
 	"github.com/slipway-project/slipway/internal/apps/rollout"
 )
 
-// BindDeployer gives a new project's deployer account the role that custom strategies and tagImages
-// hooks need. The role allows nothing that the edit role does not.
+// BindDeployer gives a new project's deployer account the role that custom strategies need.
+// The role allows nothing that the edit role does not.
 func BindDeployer(ctx context.Context, kube kubernetes.Interface, project string) error {
 	_, err := kube.RbacV1().RoleBindings(project).Create(ctx, &rbacv1.RoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: "system:deployers"},

@@ -117,7 +117,7 @@ func (s *storyteller) quote(ctx context.Context, name string) error {
 	for quoted := int32(-1); ; {
 		pod, err := s.kube.CoreV1().Pods(s.revision.Namespace).Get(ctx, name, metav1.GetOptions{})
 		// Whoever may edit the record could name any pod there.
-		if apierrors.IsNotFound(err) || err == nil && !metav1.IsControlledBy(pod, s.revision) {
+		if apierrors.IsNotFound(err) || err == nil && !s.revision.Owns(pod) {
 			if quoted < 0 {
 				s.say(time.Now(), fmt.Sprintf("Pod %s is gone, and its output with it", name))
 			}

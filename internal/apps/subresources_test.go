@@ -91,7 +91,7 @@ func TestPauseGathersChangesIntoOneRollout(t *testing.T) {
 	a.OC("rollout", "resume", "dc/web")
 	a.reaches("web-1:Complete:2", rolledOut)
 	a.shows("describe rc/web-1", "Service Account: builder", "Image: web:2", "memory: 64Mi", "/ready", "/data from data")
-	a.shows("status", "dc/web deploys web:2", "deployment #1 deployed")
+	a.shows("status", "dc/web deploys docker.io/library/web:2", "deployment #1 deployed")
 
 	a.OC("set", "triggers", "dc/web", "--manual")
 	a.OC("rollout", "pause", "dc/web")

@@ -30,7 +30,7 @@ rules:
     resources: [deploymentconfigs/instantiate, deploymentconfigs/rollback]
     verbs: [create]
 ---
-# For custom strategies and tagImages hooks. It must stay within the edit role.
+# For custom strategies. It must stay within the edit role.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -51,9 +51,6 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list, create]
-  - apiGroups: [image.openshift.io]
-    resources: [imagestreamtags]
-    verbs: [create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -69,9 +66,6 @@ rules:
   - apiGroups: [""]
     resources: [replicationcontrollers, pods]
     verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [""]
-    resources: [replicationcontrollers/finalizers]
-    verbs: [update]
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]

@@ -40,7 +40,7 @@ func (r *run) hook() *Step {
 func (r *run) runPod(want *corev1.Pod, what string, policy appsv1.LifecycleHookFailurePolicy) *Step {
 	var pod *corev1.Pod
 	for _, p := range r.helpers(r.latest) {
-		if p.Name == want.Name && metav1.IsControlledBy(p, r.latest) {
+		if p.Name == want.Name && r.latest.Owns(p) {
 			pod = p
 		}
 	}
@@ -146,12 +146,12 @@ func (r *run) tagImages(hook *appsv1.LifecycleHook, what string) *Step {
 }
 
 // helpers returns the pods of a revision's hooks and custom deployer, and those that the deployer
-// has labelled as its own. Pods that serve a replaced config's revision of the same name are not among them.
+// has labelled as its own. Those of a replaced config's revision of the same name are not among them.
 func (s *situation) helpers(r *Revision) []*corev1.Pod {
 	var pods []*corev1.Pod
 	for i := range s.Pods {
 		pod := &s.Pods[i]
-		if pod.Labels[appsv1.DeployerPodForDeploymentLabel] == r.Name && (metav1.GetControllerOf(pod) == nil || metav1.IsControlledBy(pod, r)) {
+		if pod.Labels[appsv1.DeployerPodForDeploymentLabel] == r.Name && (len(pod.OwnerReferences) == 0 || r.Owns(pod)) {
 			pods = append(pods, pod)
 		}
 	}

@@ -87,7 +87,8 @@ func (r *run) helperPod(name string, c corev1.Container) *corev1.Pod {
 			Namespace:       r.latest.Namespace,
 			Labels:          with(r.strategy.Labels, appsv1.DeployerPodForDeploymentLabel, r.latest.Name),
 			Annotations:     with(r.strategy.Annotations, appsv1.DeploymentAnnotation, r.latest.Name),
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(r.latest, corev1.SchemeGroupVersion.WithKind("ReplicationController"))},
+			// Kubernetes would take a controller's reference off a pod that its selector does not match.
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ReplicationController", Name: r.latest.Name, UID: r.latest.UID}},
 		},
 		Spec: corev1.PodSpec{
 			Containers:                    []corev1.Container{c},

@@ -107,6 +107,11 @@ func (r *Revision) Failed() bool { return r.Phase() == appsv1.DeploymentStatusFa
 // Finished reports whether the rollout is over, one way or the other.
 func (r *Revision) Finished() bool { return r.Complete() || r.Failed() }
 
+// Owns reports whether a pod is one of the revision's: the app's, a hook's or a custom deployer's.
+func (r *Revision) Owns(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == r.UID })
+}
+
 func (r *Revision) cancelled() bool { return appsutil.IsDeploymentCancelled(r.ReplicationController) }
 
 // reason is why the rollout started or, once it has failed, why it failed.

@@ -151,7 +151,7 @@ func (w *world) take(step *rollout.Step) {
 		case rc == nil || rc.ResourceVersion != obj.ResourceVersion:
 		case step.Verb == rollout.Delete:
 			w.serial++
-			w.pods = slices.DeleteFunc(w.pods, func(p corev1.Pod) bool { return metav1.IsControlledBy(&p, obj) })
+			w.pods = slices.DeleteFunc(w.pods, func(p corev1.Pod) bool { return p.OwnerReferences[0].UID == obj.UID })
 			w.controllers = slices.DeleteFunc(w.controllers, func(rc corev1.ReplicationController) bool { return rc.Name == obj.Name })
 		default:
 			if *obj.Spec.Replicas != *rc.Spec.Replicas {
