@@ -126,7 +126,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 			return reconcile.Result{}, err
 		}
 	}
-	return reconcile.Result{RequeueAfter: time.Millisecond}, nil
+	return reconcile.Result{RequeueAfter: 50 * time.Millisecond}, nil
 }
 
 func revisit(o *rollout.Observed) reconcile.Result {
