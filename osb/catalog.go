@@ -3,7 +3,6 @@ package osb
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 )
 
 // A Catalog is what a broker offers.
@@ -125,9 +124,6 @@ func (c *Catalog) decodeEntry(raw json.RawMessage, into any, isPlan bool) bool {
 	}
 	var known struct{ ID, Name string }
 	_ = json.Unmarshal(raw, &known) // Whatever can be read helps to find the entry.
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("its field %q has the wrong type", wrong.Field)
-	}
-	c.Unreadable = append(c.Unreadable, UnreadableEntry{ID: known.ID, Name: known.Name, Plan: isPlan, Err: err})
+	c.Unreadable = append(c.Unreadable, UnreadableEntry{ID: known.ID, Name: known.Name, Plan: isPlan, Err: withoutContent(err)})
 	return false
 }

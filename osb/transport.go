@@ -180,7 +180,9 @@ func cause(err error) error {
 // withoutContent rewords the decoding errors that quote their input.
 func withoutContent(err error) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("its field %q has the wrong type", wrong.Field)
+		// The path also names the embedded Go types, which alone have capitals.
+		path := slices.DeleteFunc(strings.Split(wrong.Field, "."), func(name string) bool { return name != strings.ToLower(name) })
+		return fmt.Errorf("its field %q has the wrong type", strings.Join(path, "."))
 	}
 	if _, ok := errors.AsType[*json.SyntaxError](err); ok || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("it is not valid JSON")

@@ -41,7 +41,8 @@ var namedRanges = map[string][]string{
 // ForCluster returns a Dialer under the cluster's policy. live must be able to list Nodes and to
 // get the ConfigMap in namespace.
 func ForCluster(live client.Reader, namespace string) *Dialer {
-	return New((&clusterPolicy{live: live, namespace: namespace, resolve: net.DefaultResolver.LookupNetIP}).get)
+	policy := &clusterPolicy{live: live, namespace: namespace, resolve: net.DefaultResolver.LookupNetIP, known: map[string][]netip.Addr{}}
+	return New(policy.get)
 }
 
 type clusterPolicy struct {
@@ -52,6 +53,7 @@ type clusterPolicy struct {
 	mu     sync.Mutex
 	policy Policy
 	readAt time.Time
+	known  map[string][]netip.Addr
 }
 
 func (c *clusterPolicy) get(ctx context.Context) (Policy, error) {
@@ -121,8 +123,11 @@ func (c *clusterPolicy) addresses(ctx context.Context, word string) ([]netip.Add
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	addrs, _ := c.resolve(ctx, "ip", word) // A name that does not exist here stands for nothing.
-	return addrs, nil
+	// A name that has never resolved stands for nothing. One that has keeps its addresses while DNS is away.
+	if addrs, err := c.resolve(ctx, "ip", word); err == nil {
+		c.known[word] = addrs
+	}
+	return c.known[word], nil
 }
 
 // nodeAddresses returns those of every node, and of the machine or pod that this process runs on.

@@ -43,7 +43,9 @@ type Reply struct {
 	Header http.Header
 	// Drop closes the connection in place of an answer.
 	Drop bool
-	// Act lets the request take effect although Status or Drop replaces its answer.
+	// Stall sends no answer, for as long as the caller waits.
+	Stall bool
+	// Act lets the request take effect although Status, Drop or Stall replaces its answer.
 	Act bool
 	// Hold keeps the request waiting until it is closed. Nothing happens if the caller gives up.
 	Hold <-chan struct{}
@@ -154,14 +156,17 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	maps.Copy(w.Header(), reply.Header)
-	if reply.Status == 0 && !reply.Drop {
+	if reply.Status == 0 && !reply.Drop && !reply.Stall {
 		b.handler.ServeHTTP(w, r)
 		return
 	}
 	if reply.Act {
 		b.handler.ServeHTTP(httptest.NewRecorder(), r)
 	}
-	if reply.Drop {
+	if reply.Stall {
+		<-r.Context().Done()
+	}
+	if reply.Drop || reply.Stall {
 		panic(http.ErrAbortHandler)
 	}
 	w.Header().Set("Content-Type", "application/json")

@@ -80,10 +80,15 @@ func Resolve(ctx context.Context, cache client.Reader, inst *sc.ServiceInstance)
 		return nil, nil, err
 	}
 	plan, err := s.Plan(ctx, cache, planRef)
-	if err == nil && (!usable(plan) || plan.ClassName() != class.GetName()) {
+	if err == nil && (!usable(plan) || !belongs(plan, class)) {
 		plan, err = s.findPlan(ctx, cache, class, wantedPlan)
 	}
 	return class, plan, err
+}
+
+// belongs reports whether a plan is of a class, or of the class that an administrator copied it from.
+func belongs(plan sc.Plan, class sc.Class) bool {
+	return plan.BrokerName() == class.BrokerName() && plan.ClassName() == ObjectName(class.OfferingSpec().ExternalID)
 }
 
 func (s Scope) findClass(ctx context.Context, cache client.Reader, wanted Selector) (sc.Class, error) {
@@ -105,7 +110,7 @@ func (s Scope) findClass(ctx context.Context, cache client.Reader, wanted Select
 }
 
 func (s Scope) findPlan(ctx context.Context, cache client.Reader, class sc.Class, wanted Selector) (sc.Plan, error) {
-	all, err := s.plans(ctx, cache, func(p sc.Plan) bool { return p.ClassName() == class.GetName() })
+	all, err := s.plans(ctx, cache, func(p sc.Plan) bool { return belongs(p, class) })
 	if err != nil {
 		return nil, err
 	}

@@ -94,12 +94,17 @@ func (c *controller) put(ctx context.Context, broker sc.Broker, entry sc.Offerin
 	owner := metav1.NewControllerRef(broker, sc.GroupVersion.WithKind(Scope(broker.GetNamespace()).Kind("Broker")))
 	owner.BlockOwnerDeletion = nil
 	wanted.SetOwnerReferences([]metav1.OwnerReference{*owner})
+	if plan, ok := entry.(sc.Plan); ok && stored == nil {
+		if class, _ := Scope(plan.GetNamespace()).Class(ctx, c.Client, plan.ClassName()); class != nil && class.BrokerName() != broker.GetName() {
+			return takenBy(class)
+		}
+	}
 	if stored == nil {
 		wanted.SetLabels(LookupLabels(wanted))
 		return c.Client.Create(ctx, wanted)
 	}
 	if stored.BrokerName() != broker.GetName() {
-		return &status.Problem{Message: fmt.Sprintf("broker %q already offers its id %q", stored.BrokerName(), stored.OfferingSpec().ExternalID)}
+		return takenBy(stored)
 	}
 
 	// What an administrator added stays.
@@ -118,6 +123,10 @@ func (c *controller) put(ctx context.Context, broker sc.Broker, entry sc.Offerin
 		return c.flag(ctx, stored, false)
 	}
 	return nil
+}
+
+func takenBy(other sc.Offering) error {
+	return status.Problemf(reasonSync, "broker %q already offers a %s with the id %q", other.BrokerName(), noun(other), other.OfferingSpec().ExternalID)
 }
 
 // specOf returns a spec in a form in which the spelling of its JSON does not count.

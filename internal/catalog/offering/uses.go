@@ -34,9 +34,9 @@ func uses(inst *sc.ServiceInstance) []Use {
 		return nil
 	}
 	s := ScopeOf(inst)
-	class, plan := Refs(inst)
+	_, plan := Refs(inst)
 	return []Use{
-		{"broker", s.Key(inst.Status.BrokerName)}, {"class", s.Key(class)},
+		{"broker", s.Key(inst.Status.BrokerName)}, {"class", s.Key(ObjectName(inst.Status.ClassExternalID))},
 		{"plan", s.Key(plan)}, {"plan", s.Key(ObjectName(HeldPlanID(inst)))},
 	}
 }

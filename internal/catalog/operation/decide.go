@@ -163,7 +163,7 @@ func (t *turn) send(ctx context.Context, change *Change) error {
 func (t *turn) remove(ctx context.Context) error {
 	if t.backingOff(Remove) {
 		if t.deleting() {
-			t.addRemedy()
+			t.explainWait()
 		}
 		return nil
 	}

@@ -46,10 +46,12 @@ func (t *turn) set(kind string, holds bool, reason, message string) bool {
 	return status.Set(&t.st.CommonStatus, kind, holds, reason, message)
 }
 
-// addRemedy is for a deletion that waits out a back-off from before it.
-func (t *turn) addRemedy() {
-	if ready := meta.FindStatusCondition(t.st.Conditions, sc.ConditionReady); ready != nil {
-		t.set(sc.ConditionReady, false, ready.Reason, ready.Message)
+// explainWait is for a deletion that waits out a back-off from before it.
+func (t *turn) explainWait() {
+	ready := meta.FindStatusCondition(t.st.Conditions, sc.ConditionReady)
+	if n := len(t.st.History) - 1; n >= 0 && (ready == nil || !strings.HasSuffix(ready.Message, status.AbandonRemedy)) {
+		last := t.st.History[n]
+		t.set(sc.ConditionReady, false, last.Reason, "The deletion waits until status.retry.notBefore, because of an earlier failure. "+last.Message)
 	}
 }
 
@@ -78,7 +80,7 @@ func (t *turn) progress(reason, description string) {
 // outcome ends the current operation, and tells of it in the history and in an event.
 func (t *turn) outcome(result, reason, message string) {
 	record := sc.OperationRecord{
-		Operation: t.st.CurrentOperation, Result: result, Reason: reason, Message: status.Shorten(message, 1024),
+		Operation: t.st.CurrentOperation, Result: result, Reason: reason, Message: status.Shorten(message, 2048),
 		StartTime: metav1.NewTime(t.started()), EndTime: metav1.Now(), Attempts: 1,
 	}
 	history := t.st.History
@@ -96,7 +98,7 @@ func (t *turn) outcome(result, reason, message string) {
 		}
 	}
 	t.then(func() {
-		tell(t.obj, reason, record.Message)
+		tell(t.obj, reason, status.Shorten(message, 1024))
 		operationCount.WithLabelValues(string(record.Operation), result).Inc()
 	})
 }
