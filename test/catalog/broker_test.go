@@ -60,6 +60,7 @@ func TestARelistFollowsTheCatalog(t *testing.T) {
 	s.relist()
 	s.gone(large)
 	s.until(small, "flagged", func() bool { return small.Status.RemovedFromBrokerCatalog })
+	s.relist() // By its end the controllers have seen the flag too.
 	late := s.instance("late")
 	late.Spec.PlanReference = sc.PlanReference{ClusterServiceClassName: class.Name, ClusterServicePlanName: small.Name}
 	s.heldUp(made(s, late), "ReferencesDeletedServicePlan")

@@ -132,7 +132,7 @@ func parts() []platform.Part {
 	}
 	part.Controllers = func(ctx context.Context, env *platform.Env, mgr manager.Manager) error {
 		guard := dialer.ForCluster(env.Client, env.Namespace)
-		return catalog.Setup(ctx, mgr, catalog.Options{Namespace: env.Namespace, Guard: guard, Events: env.Events.For("service-catalog"), Pace: pace})
+		return catalog.Setup(ctx, lagging{mgr}, catalog.Options{Namespace: env.Namespace, Guard: guard, Events: env.Events.For("service-catalog"), Pace: pace})
 	}
 	return all
 }

@@ -68,9 +68,10 @@ func (s *subject) store(ctx context.Context, id string, result operation.Result)
 		return fmt.Errorf("reading Secret %s: %w", s.binding.Spec.SecretName, err)
 	case err == nil && !s.owns(secret):
 		return s.foreignSecret()
-	case err == nil && secret.Annotations[credentialsID] == id && (result.Binding.Credentials == nil || !result.Exists):
-		return nil // They were stored, and then the status could not be saved.
 	case result.Exists && result.Binding.Credentials == nil:
+		if secret.Annotations[credentialsID] == id {
+			return nil // They were stored just before a crash.
+		}
 		return fmt.Errorf("%w: it had made the binding before, and does not repeat the credentials", operation.ErrUnusable)
 	}
 	write := func() error { return s.loop.Client.Update(ctx, secret) }

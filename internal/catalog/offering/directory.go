@@ -82,7 +82,7 @@ func (d *Directory) connect(ctx context.Context, broker sc.Broker, cleaningUp bo
 		}
 	}
 	missing := ref != nil && secret.ResourceVersion == ""
-	settings := fmt.Sprint(broker.GetUID(), spec.URL, spec.InsecureSkipTLSVerify, spec.CABundle, ref, bearer, secret.ResourceVersion)
+	settings := fmt.Sprintln(broker.GetUID(), spec.URL, spec.InsecureSkipTLSVerify, string(spec.CABundle), ref, bearer, secret.ResourceVersion)
 
 	d.mu.Lock()
 	current := d.lines[key]
