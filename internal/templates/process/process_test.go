@@ -22,7 +22,7 @@ func template(p templatev1.Parameter, data string) *templatev1.Template {
 func TestGeneratedValuesFitTheirExpressionAndDiffer(t *testing.T) {
 	seen := map[string]bool{}
 	for range 20 {
-		tpl := template(templatev1.Parameter{Generate: "expression", From: `user[A-F\d]{24}`}, `{"a":"${X}"}`)
+		tpl := template(templatev1.Parameter{Generate: "expression", From: `user[A-F0-9]{24}`}, `{"a":"${X}"}`)
 		errs := process.Template(tpl)
 		raw := string(tpl.Objects[0].Raw)
 		if len(errs) > 0 || seen[raw] || !regexp.MustCompile(`"a":"user[A-F\d]{24}"`).MatchString(raw) {
