@@ -3,7 +3,9 @@ package rollout_test
 import (
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -124,26 +126,29 @@ func TestRolloutsKeepTheirPromisesWhateverHappens(t *testing.T) {
 			},
 			w.cancel, w.retry, w.recreate,
 		}
-		for range 120 {
+		// Each run has its own slow actors and its own kinds of trouble, so that rare orders come up.
+		dice := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "dice"), 0))
+		pace := func() float64 { return []float64{0.05, 0.4, 1}[dice.IntN(3)] }
+		replicating, starting, stopping := max(pace(), 0.2), max(pace(), 0.2), pace()
+		dice.Shuffle(len(disturbances), reflect.Swapper(disturbances))
+		disturbances = disturbances[:2+dice.IntN(len(disturbances)-1)]
+		for range 150 {
 			seen := w.observe()
 			step := rollout.Next(seen)
-			if rapid.IntRange(0, 9).Draw(t, "disturbed") == 9 {
-				rapid.SampledFrom(disturbances).Draw(t, "disturbance")()
+			if dice.IntN(12) == 0 {
+				disturbances[dice.IntN(len(disturbances))]()
 			}
-			// Each bit lets one actor move.
-			moves := rapid.Uint32().Draw(t, "moves") * 2654435761
-			next := func() bool { moves = moves>>1 | moves<<31; return moves&1 == 0 }
 			for i := range w.controllers {
-				if next() {
+				if dice.Float64() < replicating {
 					w.replicate(&w.controllers[i])
 				}
 			}
 			for _, pod := range slices.Clone(w.pods) {
-				if next() {
+				if roll := dice.Float64(); pod.DeletionTimestamp == nil && roll < starting || pod.DeletionTimestamp != nil && roll < stopping {
 					w.tend(pod.Name)
 				}
 			}
-			if step != nil && (next() || next() || next()) {
+			if step != nil && dice.IntN(8) > 0 {
 				w.takeChecked(step, seen.Config)
 			}
 			// A revision that was made for a config just deleted is garbage.
