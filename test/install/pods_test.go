@@ -98,9 +98,10 @@ spec:
 
 func (l *life) install() {
 	values := filepath.Join(l.TempDir(), "values.yaml")
-	must(l.T, os.WriteFile(values, []byte("registry: {storage: {size: 1Gi}}"), 0o600))
-	l.project.Slipway("install", "--image", image, "-f", values, "--timeout=5m")
+	must(l.T, os.WriteFile(values, []byte("{appsDomain: apps.example.test, registry: {storage: {size: 1Gi}}}"), 0o600))
+	l.project.Slipway("install", "--image", image, "-f", values, "--timeout=3m")
 	l.prints("2", "get", "deployment/slipway", "-n", install.Namespace, "-o", "jsonpath={.status.readyReplicas}")
+	l.prints("apps.example.test", "get", "ingresses.config.openshift.io/cluster", "-o", "jsonpath={.spec.domain}")
 
 	const asPlatform = "--as=system:serviceaccount:slipway-system:slipway"
 	for _, action := range []string{"create clusterrolebindings", "escalate clusterroles", "delete customresourcedefinitions", "patch customresourcedefinitions/other.example.com", "update nodes"} {
@@ -198,7 +199,7 @@ func (l *life) reinstall() {
 	l.prints("", guards...)
 	l.prints("sesame", "exec", "rc/web-2", "--", "printenv", "PASSWORD")
 
-	l.project.Slipway("install", "--image", image, "--timeout=5m")
+	l.project.Slipway("install", "--image", image, "--timeout=3m")
 	l.prints(before, identities...)
 	l.prints("records.slipway.internal/guard", guards...)
 	l.prints("1Gi", "get", "pvc/slipway-data", "-n", install.Namespace, "-o", "jsonpath={.spec.resources.requests.storage}")
