@@ -4,15 +4,21 @@ import (
 	"fmt"
 
 	"github.com/slipway-project/slipway/internal/embedded/pki"
+	"github.com/slipway-project/slipway/internal/revisions"
 )
 
 func (c *cluster) apiserver(etcd *component) *component {
-	return &component{
+	part := &component{
 		name:  "kube-apiserver",
 		after: []*component{etcd},
 		args:  c.engine("kube-apiserver", c.apiserverArgs()...),
 		probe: c.probeURL(adminID, "https://"+c.ports.local(apiPort)+"/readyz"),
 	}
+	if !c.Bare {
+		r := &revised{cluster: c, part: part, store: revisions.Store(c.Dir.Path(platformState, revisions.Folder))}
+		part.prepare, part.start = r.prepare, r.start
+	}
+	return part
 }
 
 func (c *cluster) apiserverArgs() []string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,9 +36,13 @@ type component struct {
 	env  []string
 	// probe fails while the component does not serve.
 	probe func(context.Context) error
+	// start, if set, takes over starting the child, and returns once it serves.
+	start func(context.Context) error
 
-	child   atomic.Pointer[process.Process]
-	serving chan struct{}
+	// replacing is held while the child is being replaced by another.
+	replacing sync.Mutex
+	child     atomic.Pointer[process.Process]
+	serving   chan struct{}
 }
 
 // startComponents starts each component as soon as it may, and returns when all serve.
@@ -74,13 +79,20 @@ func (c *cluster) startComponents(ctx context.Context) error {
 
 // startChild starts the component's child, if it has one, and waits until it serves.
 func (c *cluster) startChild(ctx context.Context, part *component) error {
+	if part.start != nil {
+		return part.start(ctx)
+	}
+	return c.runChild(ctx, part, part.args, startTimeout)
+}
+
+func (c *cluster) runChild(ctx context.Context, part *component, args []string, patience time.Duration) error {
 	logFile := c.Dir.Path("logs", "supervisor.log")
-	if part.args != nil {
+	if args != nil {
 		logFile = c.Dir.Path("logs", part.name+".log")
 		env := append(c.environment(), part.env...)
-		part.child.Store(process.Start(process.Spec{Args: part.args, Env: env, LogFile: logFile, Launch: c.launch}))
+		part.child.Store(process.Start(process.Spec{Args: args, Env: env, LogFile: logFile, Launch: c.launch}))
 	}
-	deadline := time.Now().Add(startTimeout)
+	deadline := time.Now().Add(patience)
 	for {
 		err := part.check(ctx)
 		if err == nil || ctx.Err() != nil {
@@ -90,7 +102,7 @@ func (c *cluster) startChild(ctx context.Context, part *component) error {
 			return fmt.Errorf("%s did not start (%w): %s; its log is %s", part.name, child.State().LastExit, child.LastWords(), logFile)
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("%s was not ready after %v: %w; its log is %s", part.name, startTimeout, err, logFile)
+			return fmt.Errorf("%s was not ready after %v: %w; its log is %s", part.name, patience, err, logFile)
 		}
 		time.Sleep(probeEvery)
 	}
@@ -126,7 +138,9 @@ func (part *component) status(ctx context.Context) control.Component {
 // stopChildren ends the children in reverse order, gently unless their data is to be purged.
 func (c *cluster) stopChildren(gently bool) {
 	for _, part := range slices.Backward(c.components) {
+		part.replacing.Lock()
 		child := part.child.Swap(nil)
+		part.replacing.Unlock()
 		switch {
 		case child == nil:
 		case gently:

@@ -86,7 +86,8 @@ func csvField(value string) string {
 // wiring starts the names of the flags that tie kube-apiserver to the rest of the cluster. With
 // one of them changed it may well come up, but cut off from the operator that could change it back.
 var wiring = []string{
-	"advertise-address", "authorization-mode", "authorization-config", "bind-address", "client-ca-file", "enable-aggregator-routing",
+	"advertise-address", "authentication-token-webhook-config-file", "oauth-metadata-file",
+	"authorization-mode", "authorization-config", "bind-address", "client-ca-file", "enable-aggregator-routing",
 	"encryption-provider-config", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "etcd-prefix", "etcd-servers", "proxy-client-",
 	"requestheader-", "secure-port", "service-cluster-ip-range", "tls-cert-file", "tls-private-key-file",
 }
