@@ -2,11 +2,31 @@ package platform
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/operators"
 	"github.com/slipway-project/slipway/internal/operators/admission"
 	"github.com/slipway-project/slipway/internal/operators/kinds"
+	"github.com/slipway-project/slipway/internal/operators/observers"
+	"github.com/slipway-project/slipway/internal/operators/operands"
+	"github.com/slipway-project/slipway/internal/operators/projecttemplate"
+	"github.com/slipway-project/slipway/internal/revisions"
+	"github.com/slipway-project/slipway/internal/version"
 )
 
 func init() {
@@ -14,9 +34,127 @@ func init() {
 		Name:        "operators",
 		AddToScheme: configv1.Install,
 		Manifests:   kinds.Manifests,
-		Serve: func(_ context.Context, env *Env) error {
-			env.Handle(admission.Path, admission.New(env.Embedded))
-			return nil
-		},
+		Serve:       serveOperators,
+		Controllers: runOperators,
 	})
+}
+
+// operating is what the operators keep between Serve and Controllers.
+type operating struct {
+	cluster  operators.Cluster
+	switches map[string]*operands.Switch
+}
+
+func serveOperators(_ context.Context, env *Env) error {
+	env.Handle(admission.Path, admission.New(env.Embedded))
+	projectHooks(env).Add(func(ctx context.Context, ns *corev1.Namespace, requester user.Info) error {
+		if requester == nil {
+			return nil
+		}
+		return projecttemplate.Furnish(ctx, env.Client, ns, requester.GetName())
+	})
+
+	// A cache of their own, because readiness waits for the shared one.
+	changes, err := cache.New(env.Config, cache.Options{Scheme: env.Scheme, Mapper: env.mapper, HTTPClient: env.http, DefaultTransform: trim})
+	if err != nil {
+		return err
+	}
+	o := Shared[operating](env, "operators")
+	o.cluster = operators.Cluster{Client: env.Client, Changes: changes, Events: env.Events, Version: version.String()}
+	o.switches = map[string]*operands.Switch{"catalog": {}, "bundle-broker": {}, "template-broker": {}}
+	for part, s := range o.switches {
+		env.Supervise(part, s.Supervise)
+	}
+	env.Go("the operators' watches", changes.Start)
+	env.Go("the operators' settings", func(ctx context.Context) error {
+		return o.cluster.Loop(ctx, (&replica{env: env, client: operators.NewClient(env.Client)}).follow, kinds.Operators()...)
+	})
+	return nil
+}
+
+func runOperators(_ context.Context, env *Env, mgr manager.Manager) error {
+	o := Shared[operating](env, "operators")
+	all, err := o.list(env)
+	if err != nil {
+		return err
+	}
+	env.Check("operators", o.launched(env))
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return o.cluster.Run(ctx, all...) }))
+}
+
+func (o *operating) list(env *Env) ([]operators.Operator, error) {
+	objects, err := dynamic.NewForConfigAndClient(env.Config, env.http)
+	if err != nil {
+		return nil, err
+	}
+	names, err := metadata.NewForConfigAndClient(env.Config, env.http)
+	if err != nil {
+		return nil, err
+	}
+	var store revisions.Store
+	var nodeDir string
+	if env.Embedded {
+		store, nodeDir = revisions.Store(filepath.Join(env.StateDir, revisions.Folder)), filepath.Join(env.StateDir, "node")
+	}
+	node, _ := os.Hostname()
+	parts, catalog := operatedParts(env), operands.NewCatalog(objects, names, install.HeldAnnotation)
+	all := []operators.Operator{
+		{Name: "kube-apiserver", Kind: kinds.KubeAPIServer, Observers: observers.KubeAPIServer,
+			Operand: operands.KubeAPIServer(store, node, func(ctx context.Context) error {
+				return env.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+			})},
+		{Name: "openshift-apiserver", Kind: kinds.OpenShiftAPIServer, Observers: observers.OpenShiftAPIServer, Watches: []*kinds.Kind{kinds.Network},
+			Operand: operands.OpenShiftAPIServer(env.Client, nodeDir, func(ctx context.Context) error {
+				return apisAnswer(ctx, env, Contents(env.opts.Parts).Groups)
+			})},
+		{Name: "service-catalog-apiserver", Kind: kinds.CatalogAPIServer, Operand: catalog.API()},
+	}
+	stoppable := func(part, name string, kind *kinds.Kind, broker string) {
+		if !hasPart(env, part) {
+			return
+		}
+		healthy := func(ctx context.Context) error {
+			if err := env.Running(ctx, part); err != nil || parts.health[part] == nil {
+				return err
+			}
+			return parts.health[part](ctx)
+		}
+		all = append(all, operators.Operator{Name: name, Kind: kind, Watches: []*kinds.Kind{kinds.CatalogAPIServer},
+			Operand: catalog.Part(o.switches[part], broker, healthy)})
+	}
+	stoppable("catalog", "service-catalog-controller-manager", kinds.CatalogControllers, "")
+	stoppable("bundle-broker", "ansible-service-broker", kinds.BundleBroker, "ansible-service-broker")
+	stoppable("template-broker", "template-service-broker", kinds.TemplateBroker, "template-service-broker")
+	if healthy := parts.health["image-registry"]; healthy != nil {
+		registry := operands.Registry{Internal: parts.internalRegistry, External: parts.externalRegistries, Healthy: healthy, NodeDir: nodeDir}
+		all = append(all, operators.Operator{Name: "image-registry", Kind: kinds.ImageRegistry, Watches: []*kinds.Kind{kinds.Image}, Operand: registry.Operand()})
+	}
+	if healthy := parts.health["ingress"]; healthy != nil {
+		all = append(all, operators.Operator{Name: "ingress", Kind: kinds.IngressController, Watches: []*kinds.Kind{kinds.Ingress},
+			Operand: operands.Ingress(env.AppsDomain, healthy)})
+	}
+	return all, nil
+}
+
+func hasPart(env *Env, name string) bool {
+	return slices.ContainsFunc(env.opts.Parts, func(p Part) bool { return p.Name == name })
+}
+
+// launched keeps the platform from being ready until the optional parts that are to run have
+// started. From then on, or if one will not start, their operators report on them.
+func (o *operating) launched(env *Env) func(context.Context) error {
+	var done atomic.Bool
+	deadline := time.Now().Add(30 * time.Second)
+	return func(ctx context.Context) (err error) {
+		if done.Load() || time.Now().After(deadline) {
+			return nil
+		}
+		for part, s := range o.switches {
+			if hasPart(env, part) && !s.Off() && env.Running(ctx, part) != nil {
+				err = errors.Join(err, fmt.Errorf("%s has not started", part))
+			}
+		}
+		done.Store(err == nil)
+		return err
+	}
 }

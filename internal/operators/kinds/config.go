@@ -24,6 +24,7 @@ var (
 				"insecure":   {Type: "boolean", Description: "Makes the usual port 80, and not 443."},
 			}), "domainName")),
 			"externalRegistryHostnames": list("Further names of the built-in registry. Image streams show the first.", text("")),
+			"imageStreamImportMode":     choice("For imports that name no mode. PreserveOriginal keeps all of an image's platforms.", "", "Legacy", "PreserveOriginal"),
 			"registrySources": object("Governs imports, and the pulls of the embedded cluster's node.", fields{
 				"allowedRegistries":  list("If set, all others are refused.", text("")),
 				"blockedRegistries":  list("These are refused.", text("")),

@@ -1,0 +1,78 @@
+package operators
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-project/slipway/internal/operators/kinds"
+	"github.com/slipway-project/slipway/internal/operators/render"
+)
+
+// Observer derives one top-level field of observedConfig from one configuration object. No two
+// observers of an operator share a field, so their order cannot matter.
+type Observer struct {
+	Source *kinds.Kind
+	Field  string
+	derive func(source *unstructured.Unstructured) (any, error)
+}
+
+// Observing makes an observer of a pure function. An empty result leaves the field out.
+func Observing[Source, Fragment any](source *kinds.Kind, field string, derive func(*Source) (Fragment, error)) Observer {
+	return Observer{Source: source, Field: field, derive: func(obj *unstructured.Unstructured) (any, error) {
+		var typed Source
+		content, err := json.Marshal(obj.Object)
+		if err == nil {
+			err = json.Unmarshal(content, &typed)
+		}
+		if err != nil {
+			return nil, err
+		}
+		fragment, err := derive(&typed)
+		if err != nil {
+			return nil, err
+		}
+		fields, err := render.Fields(map[string]any{field: fragment})
+		return fields[field], err
+	}}
+}
+
+// Observe builds an observedConfig from nothing. Of the previous one it takes only the fields
+// whose source cannot be read now, and the error says which those are.
+func Observe(ctx context.Context, from *Client, observers []Observer, previous map[string]any) (map[string]any, error) {
+	observed, sources := map[string]any{}, map[*kinds.Kind]*unstructured.Unstructured{}
+	var failures error
+	for _, o := range observers {
+		var fragment any
+		var err error
+		if sources[o.Source] == nil {
+			sources[o.Source], err = from.Ensure(ctx, o.Source)
+		}
+		if err == nil {
+			fragment, err = o.derive(sources[o.Source])
+		}
+		if err != nil {
+			fragment, failures = previous[o.Field], errors.Join(failures, fmt.Errorf("%s keeps its last value: %s: %w", o.Field, o.Source, err))
+		}
+		if !kinds.Unset(fragment) {
+			observed[o.Field] = fragment
+		}
+	}
+	return observed, failures
+}
+
+func changedPaths(before, after map[string]any) []string {
+	paths := append(render.Leaves(before), render.Leaves(after)...)
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+		was, _, _ := unstructured.NestedFieldNoCopy(before, strings.Split(path, ".")...)
+		is, _, _ := unstructured.NestedFieldNoCopy(after, strings.Split(path, ".")...)
+		return reflect.DeepEqual(was, is)
+	})
+}
