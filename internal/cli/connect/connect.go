@@ -7,8 +7,10 @@ import (
 	"flag"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
@@ -27,12 +29,13 @@ var ErrNoCluster = errors.New(`no cluster is configured; start one with "slipway
 // Factory gives root kubectl's flags, and returns the source of clients that they configure.
 func Factory(root *cobra.Command, streams genericiooptions.IOStreams) cmdutil.Factory {
 	fallBackOnEmbedded()
-	rest.SetDefaultWarningHandler(rest.NewWarningWriter(streams.ErrOut,
-		rest.WarningWriterOptions{Deduplicate: true, Color: printers.AllowsColorOutput(streams.ErrOut)}))
+	teachKubectlOurKinds()
+	hushDiscovery()
+	warnings := rest.NewWarningWriter(streams.ErrOut, rest.WarningWriterOptions{Deduplicate: true, Color: printers.AllowsColorOutput(streams.ErrOut)})
 
 	flags := genericclioptions.NewConfigFlags(true).WithDiscoveryBurst(300).WithDiscoveryQPS(50).WithWarningPrinter(streams)
 	flags.WithWrapConfigFn(func(config *rest.Config) *rest.Config {
-		config.QPS = -1
+		config.QPS, config.WarningHandler = -1, warnings
 		// client-go would try localhost:8080, and blame that address.
 		if raw, err := flags.ToRawKubeConfigLoader().RawConfig(); err == nil && len(raw.Clusters) == 0 &&
 			*flags.APIServer == "" && config.Host == clientcmd.ClusterDefaults.Server {
@@ -64,6 +67,19 @@ func fallBackOnEmbedded() {
 	if _, err := os.Stat(dir.Kubeconfig()); err == nil {
 		clientcmd.RecommendedHomeFile = dir.Kubeconfig()
 	}
+}
+
+// hushDiscovery drops client-go's five log lines about a server that does not answer. The command's error says the same.
+func hushDiscovery() {
+	handlers := utilruntime.ErrorHandlers
+	utilruntime.ErrorHandlers = []utilruntime.ErrorHandler{func(ctx context.Context, err error, message string, details ...any) {
+		if strings.Contains(message, "current server API group list") && !klog.V(1).Enabled() {
+			return
+		}
+		for _, handle := range handlers {
+			handle(ctx, err, message, details...)
+		}
+	}}
 }
 
 func completeFlags(root *cobra.Command, factory cmdutil.Factory) {

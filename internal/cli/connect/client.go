@@ -1,0 +1,80 @@
+package connect
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	appsv1 "github.com/openshift/api/apps/v1"
+	imagev1 "github.com/openshift/api/image/v1"
+	projectv1 "github.com/openshift/api/project/v1"
+	routev1 "github.com/openshift/api/route/v1"
+	templatev1 "github.com/openshift/api/template/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	kubescheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/util/retry"
+	kubectlscheme "k8s.io/kubectl/pkg/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+)
+
+var aggregatedKinds = runtime.NewSchemeBuilder(appsv1.Install, imagev1.Install, projectv1.Install, routev1.Install, templatev1.Install)
+
+// teachKubectlOurKinds leaves the catalog out: kubectl sends strategic patches for the kinds that it knows, and CRDs refuse them.
+func teachKubectlOurKinds() {
+	utilruntime.Must(aggregatedKinds.AddToScheme(kubectlscheme.Scheme))
+}
+
+// Scheme returns the types that a Client knows.
+var Scheme = sync.OnceValue(func() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	all := runtime.NewSchemeBuilder(kubescheme.AddToScheme, aggregatedKinds.AddToScheme, sc.AddToScheme)
+	utilruntime.Must(all.AddToScheme(scheme))
+	return scheme
+})
+
+// Client is a typed client of the configured cluster.
+type Client struct {
+	client.WithWatch
+	// Namespace is the current project. Requests are not limited to it.
+	Namespace string
+}
+
+// NewClient fails if the cluster does not serve the kind that the caller is about to use.
+func NewClient(getter genericclioptions.RESTClientGetter, needed schema.GroupVersionKind) (*Client, error) {
+	config, err := getter.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	namespace, _, err := getter.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
+		return nil, err
+	}
+	mapper, err := getter.ToRESTMapper()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := mapper.RESTMapping(needed.GroupKind(), needed.Version); meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("the cluster at %s does not serve %s: Slipway is not installed there, or that part of it is removed or down", config.Host, needed.Group)
+	} else if err != nil {
+		return nil, err
+	}
+	typed, err := client.NewWithWatch(config, client.Options{Scheme: Scheme(), Mapper: mapper})
+	return &Client{WithWatch: typed, Namespace: namespace}, err
+}
+
+// Persist repeats a read and a write while they collide with other writes, as they do with a busy controller's.
+func Persist(readAndWrite func() error) error {
+	return retry.RetryOnConflict(wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.6, Jitter: 0.5}, readAndWrite)
+}
+
+// Key names an object of the current project.
+func (c *Client) Key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: c.Namespace, Name: name}
+}

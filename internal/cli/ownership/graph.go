@@ -1,0 +1,201 @@
+// Package ownership holds the commands that act on an object together with what
+// it owns: replace, delete and tree.
+package ownership
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	appsv1 "github.com/openshift/api/apps/v1"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+)
+
+// A node is one object.
+type node struct {
+	metav1.ObjectMeta
+	kind     schema.GroupKind
+	resource schema.GroupResource
+	status   string
+}
+
+func (n *node) String() string { return strings.ToLower(n.kind.Kind) + "/" + n.Name }
+
+func (n *node) isNamespace() bool {
+	return n.resource.String() == "namespaces" || n.resource.String() == "projects.project.openshift.io"
+}
+
+func (n *node) isDefinition() bool {
+	return n.resource.String() == "customresourcedefinitions.apiextensions.k8s.io"
+}
+
+// holds reports whether other cannot exist without n, whatever its owners.
+func (n *node) holds(other *node) bool {
+	return n.isNamespace() && other.Namespace == n.Name || n.isDefinition() && other.resource.String() == n.Name
+}
+
+// A graph is the objects that may depend on some roots.
+type graph struct {
+	// nodes are sorted.
+	nodes []*node
+	byUID map[types.UID]*node
+	owned map[types.UID][]*node
+	// unseen names the resources that could not be listed.
+	unseen []string
+}
+
+func newGraph(nodes []*node) *graph {
+	slices.SortFunc(nodes, func(a, b *node) int {
+		return cmp.Or(cmp.Compare(a.kind.Kind, b.kind.Kind), cmp.Compare(a.kind.Group, b.kind.Group), cmp.Compare(a.Namespace, b.Namespace),
+			a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	g := &graph{byUID: map[types.UID]*node{}, owned: map[types.UID][]*node{}}
+	for _, n := range nodes {
+		if g.byUID[n.UID] != nil {
+			continue // Two APIs serve the same object.
+		}
+		g.nodes, g.byUID[n.UID] = append(g.nodes, n), n
+		for _, owner := range n.OwnerReferences {
+			g.owned[owner.UID] = append(g.owned[owner.UID], n)
+		}
+	}
+	return g
+}
+
+// dependents returns what n owns, and what it holds that no owner within it accounts for.
+func (g *graph) dependents(n *node) []*node {
+	found := slices.Clone(g.owned[n.UID])
+	if !n.isNamespace() && !n.isDefinition() {
+		return found
+	}
+	for _, other := range g.nodes {
+		if n.holds(other) && !slices.ContainsFunc(other.OwnerReferences, func(ref metav1.OwnerReference) bool {
+			owner := g.byUID[ref.UID]
+			return ref.UID == n.UID || owner != nil && n.holds(owner)
+		}) {
+			found = append(found, other)
+		}
+	}
+	return found
+}
+
+// load lists, as the garbage collector does, every kind that could depend on the roots.
+func load(ctx context.Context, config *rest.Config, apis discovery.DiscoveryInterface, roots []*node) (*graph, error) {
+	lists, err := apis.ServerPreferredResources()
+	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
+		return nil, err
+	}
+	var unseen []string
+	for version := range failed {
+		unseen = append(unseen, version.Group)
+	}
+	config = rest.CopyConfig(config)
+	config.WarningHandler = rest.NoWarnings{} // Some of the kinds are deprecated.
+	server, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+
+	var (
+		mu    sync.Mutex
+		nodes []*node
+		group errgroup.Group
+	)
+	group.SetLimit(8)
+	namespaces := namespacesOf(roots)
+	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "watch", "delete"}}, lists) {
+		version, _ := schema.ParseGroupVersion(list.GroupVersion)
+		for _, api := range list.APIResources {
+			// Events are noise, and the platform's records are its other objects over again.
+			if api.Name == "events" || version.Group == "records.slipway.internal" {
+				continue
+			}
+			for _, namespace := range namespaces {
+				if !api.Namespaced && namespace != "" {
+					continue
+				}
+				group.Go(func() error {
+					found, err := listNodes(ctx, server.RESTClient(), version, api, namespace)
+					mu.Lock()
+					defer mu.Unlock()
+					if nodes = append(nodes, found...); err != nil && !apierrors.IsNotFound(err) {
+						unseen = append(unseen, api.Name)
+					}
+					return nil
+				})
+			}
+		}
+	}
+	_ = group.Wait() // A kind that cannot be listed is reported with the tree.
+	g := newGraph(nodes)
+	slices.Sort(unseen)
+	g.unseen = slices.Compact(unseen)
+	return g, nil
+}
+
+// namespacesOf returns where the roots' dependents can be. The empty name is the whole cluster.
+func namespacesOf(roots []*node) []string {
+	var names []string
+	for _, root := range roots {
+		switch {
+		case root.isNamespace():
+			names = append(names, root.Name)
+		case root.Namespace == "":
+			return []string{""}
+		default:
+			names = append(names, root.Namespace)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// listNodes asks for a table, which has each object's metadata and status but not its contents.
+func listNodes(ctx context.Context, server rest.Interface, version schema.GroupVersion, api metav1.APIResource, namespace string) ([]*node, error) {
+	prefix := path.Join("/apis", version.String())
+	if version.Group == "" {
+		prefix = path.Join("/api", version.Version)
+	}
+	body, err := server.Get().AbsPath(prefix).NamespaceIfScoped(namespace, namespace != "").Resource(api.Name).
+		SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").DoRaw(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var table struct {
+		ColumnDefinitions []metav1.TableColumnDefinition
+		Rows              []struct {
+			Cells  []any
+			Object metav1.PartialObjectMetadata
+		}
+	}
+	if err := json.Unmarshal(body, &table); err != nil {
+		return nil, err
+	}
+	column := slices.IndexFunc(table.ColumnDefinitions, func(c metav1.TableColumnDefinition) bool { return strings.EqualFold(c.Name, "status") })
+	var nodes []*node
+	for _, row := range table.Rows {
+		n := &node{ObjectMeta: row.Object.ObjectMeta, kind: version.WithKind(api.Kind).GroupKind(), resource: version.WithResource(api.Name).GroupResource()}
+		switch {
+		case n.DeletionTimestamp != nil:
+			n.status = "Terminating"
+		case column >= 0 && column < len(row.Cells) && row.Cells[column] != nil:
+			n.status = fmt.Sprint(row.Cells[column])
+		default:
+			n.status = n.Annotations[appsv1.DeploymentStatusAnnotation]
+		}
+		nodes = append(nodes, n)
+	}
+	return nodes, nil
+}

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"k8s.io/kubectl/pkg/cmd/annotate"
+	"k8s.io/kubectl/pkg/cmd/apply"
+	"k8s.io/kubectl/pkg/cmd/auth"
+	"k8s.io/kubectl/pkg/cmd/cp"
+	"k8s.io/kubectl/pkg/cmd/create"
+	"k8s.io/kubectl/pkg/cmd/describe"
+	"k8s.io/kubectl/pkg/cmd/edit"
+	"k8s.io/kubectl/pkg/cmd/exec"
+	"k8s.io/kubectl/pkg/cmd/explain"
+	"k8s.io/kubectl/pkg/cmd/label"
+	"k8s.io/kubectl/pkg/cmd/patch"
+	"k8s.io/kubectl/pkg/cmd/portforward"
+	"k8s.io/kubectl/pkg/cmd/set"
+
+	"github.com/slipway-project/slipway/internal/cli/deployconfig"
+	"github.com/slipway-project/slipway/internal/cli/ownership"
+	"github.com/slipway-project/slipway/internal/cli/project"
+	"github.com/slipway-project/slipway/internal/cli/verbs"
+)
+
+func init() {
+	deployconfig.TeachKubectl()
+	adopt, named := verbs.Adopt, verbs.Named
+
+	register(groupProjects, project.NewCreate, project.NewSwitch, project.NewList)
+	register(groupApps,
+		adopt(deployconfig.NewRollout, ""),
+		adopt(verbs.Scale, "  # Run three pods of a deployment config\n  slipway scale dc/web --replicas=3"),
+		adopt(set.NewCmdSet, "  # Change a deployment config, which rolls it out\n  slipway set env dc/web COLOR=blue\n  slipway set image dc/web app=quay.io/example/web:2"))
+	register(groupObjects,
+		adopt(verbs.Get, "  # List what a project holds\n  slipway get all"),
+		adopt(named(describe.NewCmdDescribe), "  # Show a deployment config with its revisions and events\n  slipway describe dc/web"),
+		adopt(create.NewCmdCreate, ""),
+		adopt(named(apply.NewCmdApply), ""),
+		adopt(edit.NewCmdEdit, ""),
+		adopt(patch.NewCmdPatch, ""),
+		adopt(ownership.NewReplace, ""),
+		adopt(ownership.NewDelete, "  # See what would go with a deployment config\n  slipway delete dc/web --dry-run=server"),
+		adopt(ownership.NewTree, ""),
+		adopt(label.NewCmdLabel, ""),
+		adopt(named(annotate.NewCmdAnnotate), ""),
+		adopt(verbs.Wait, "  # Wait for a service's credentials\n  slipway wait --for=condition=Ready servicebinding/db"),
+		adopt(named(explain.NewCmdExplain), "  # Show the fields of a deployment config's strategy\n  slipway explain dc.spec.strategy"),
+		adopt(verbs.APIResources, ""))
+	register(groupDebug,
+		adopt(deployconfig.NewLogs, "  # Follow a deployment config's rollout or, once that is complete, one of its pods\n  slipway logs -f dc/web"),
+		adopt(exec.NewCmdExec, "  # Run a command in a pod of a deployment config\n  slipway exec dc/web -- date"),
+		adopt(portforward.NewCmdPortForward, "  # Reach a pod of a deployment config at localhost:8080\n  slipway port-forward dc/web 8080"),
+		adopt(cp.NewCmdCp, ""),
+		adopt(verbs.Events, ""),
+		verbs.Rsh)
+	register(groupSettings, adopt(verbs.Config, ""), adopt(auth.NewCmdAuth, ""))
+}

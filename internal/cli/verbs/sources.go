@@ -1,0 +1,130 @@
+package verbs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"github.com/slipway-project/slipway/internal/manifest"
+)
+
+// read reads what the flags -f, -R and -k name, by kubectl's rules: files, patterns, folders, URLs and "-".
+func read(ctx context.Context, options resource.FilenameOptions, stdin io.Reader) ([]*manifest.File, error) {
+	if options.Kustomize != "" {
+		file, err := kustomize(options)
+		return []*manifest.File{file}, err
+	}
+	var files []*manifest.File
+	for _, argument := range options.Filenames {
+		names, err := expand(argument, options.Recursive)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			file, err := readOne(ctx, name, stdin)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, file)
+		}
+	}
+	return files, nil
+}
+
+func isURL(name string) bool {
+	return strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://")
+}
+
+func expand(argument string, recursive bool) ([]string, error) {
+	if argument == "-" || isURL(argument) {
+		return []string{argument}, nil
+	}
+	roots := []string{argument}
+	if _, err := os.Stat(argument); errors.Is(err, fs.ErrNotExist) {
+		if roots, _ = filepath.Glob(argument); len(roots) == 0 {
+			return nil, fmt.Errorf("the path %q does not exist", argument)
+		}
+	}
+	var names []string
+	for _, root := range roots {
+		if info, err := os.Stat(root); err != nil || !info.IsDir() {
+			names = append(names, root)
+			continue
+		}
+		err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil:
+				return fmt.Errorf("reading %s: %w", root, err)
+			case entry.IsDir() && path != "." && !recursive:
+				return fs.SkipDir
+			case !entry.IsDir() && slices.Contains(resource.FileExtensions, filepath.Ext(path)):
+				names = append(names, filepath.Join(root, path))
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("%s holds no file that ends in %s", argument, strings.Join(resource.FileExtensions, ", "))
+	}
+	return names, nil
+}
+
+func readOne(ctx context.Context, name string, stdin io.Reader) (*manifest.File, error) {
+	if name == "-" {
+		return manifest.Read("STDIN", stdin)
+	}
+	content, err := open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = content.Close() }()
+	return manifest.Read(name, content)
+}
+
+func open(ctx context.Context, name string) (io.ReadCloser, error) {
+	if !isURL(name) {
+		return os.Open(name)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, name, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		// kubectl takes a bare URL error for trouble with the cluster.
+		return nil, fmt.Errorf("reading a manifest: %w", err)
+	}
+	if response.StatusCode != http.StatusOK {
+		_ = response.Body.Close()
+		return nil, fmt.Errorf("reading %s: the server answered %s", name, response.Status)
+	}
+	return response.Body, nil
+}
+
+func kustomize(options resource.FilenameOptions) (*manifest.File, error) {
+	infos, err := resource.NewLocalBuilder().Unstructured().FilenameParam(false, &options).Flatten().Do().Infos()
+	if err != nil {
+		return nil, err
+	}
+	var built bytes.Buffer
+	for _, info := range infos {
+		if err := unstructured.UnstructuredJSONScheme.Encode(info.Object, &built); err != nil {
+			return nil, err
+		}
+	}
+	return manifest.Read(options.Kustomize, &built)
+}
