@@ -1,0 +1,150 @@
+package services
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+)
+
+// An offer is a class with its plans.
+type offer struct {
+	class sc.Class
+	plans []sc.Plan
+}
+
+func nameOf[T sc.Offering](o T) string { return o.OfferingSpec().ExternalName }
+
+func withdrawn[T sc.Offering](o T) bool { return o.OfferingStatus().RemovedFromBrokerCatalog }
+
+// catalog returns the cluster's classes and the project's, withdrawn ones included, by name.
+func (s *session) catalog(ctx context.Context) ([]offer, error) {
+	var offers []offer
+	var plans []sc.Plan
+	for _, list := range []client.ObjectList{&sc.ClusterServiceClassList{}, &sc.ClusterServicePlanList{}, &sc.ServiceClassList{}, &sc.ServicePlanList{}} {
+		// Whoever has no project yet may still browse the cluster's.
+		if err := s.List(ctx, list, client.InNamespace(s.Namespace)); err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		if err := meta.EachListItem(list, func(item runtime.Object) error {
+			switch item := item.(type) {
+			case sc.Class:
+				offers = append(offers, offer{class: item})
+			case sc.Plan:
+				plans = append(plans, item)
+			}
+			return nil
+		}); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(nameOf(a.class), nameOf(b.class)) })
+	slices.SortStableFunc(plans, func(a, b sc.Plan) int { return cmp.Compare(nameOf(a), nameOf(b)) })
+	plansOf := map[client.ObjectKey][]sc.Plan{}
+	for _, plan := range plans {
+		class := client.ObjectKey{Namespace: plan.GetNamespace(), Name: plan.ClassName()}
+		plansOf[class] = append(plansOf[class], plan)
+	}
+	for i := range offers {
+		offers[i].plans = plansOf[client.ObjectKeyFromObject(offers[i].class)]
+	}
+	return offers, nil
+}
+
+// onOffer returns what can be ordered, from one broker if it is named.
+func (s *session) onOffer(ctx context.Context, broker string) ([]offer, error) {
+	offers, err := s.catalog(ctx)
+	offers = slices.DeleteFunc(offers, func(o offer) bool { return withdrawn(o.class) || broker != "" && o.class.BrokerName() != broker })
+	if err == nil && broker != "" && len(offers) == 0 {
+		err = fmt.Errorf(`no broker named %q offers anything; "slipway marketplace" shows each class's broker`, broker)
+	}
+	for i := range offers {
+		offers[i].plans = slices.DeleteFunc(offers[i].plans, withdrawn)
+	}
+	return offers, err
+}
+
+// ordered returns an instance's class and plan, or nil for what is not resolved.
+func (s *session) ordered(ctx context.Context, instance *sc.ServiceInstance) (offer, sc.Plan, error) {
+	spec, none := instance.Spec, &sc.LocalObjectReference{}
+	className, planName := cmp.Or(spec.ServiceClassRef, spec.ClusterServiceClassRef, none).Name, cmp.Or(spec.ServicePlanRef, spec.ClusterServicePlanRef, none).Name
+	offers, err := s.catalog(ctx)
+	for _, o := range offers {
+		if o.class.GetName() != className || (o.class.GetNamespace() != "") != (spec.ServiceClassRef != nil) {
+			continue
+		}
+		if i := slices.IndexFunc(o.plans, func(plan sc.Plan) bool { return plan.GetName() == planName }); i >= 0 {
+			return o, o.plans[i], nil
+		}
+		return o, nil, nil
+	}
+	return offer{}, nil, err
+}
+
+var errNoClasses = errors.New(`no service is on offer; "slipway broker register" adds a broker`)
+
+func findClass(offers []offer, name string) (offer, error) {
+	var found []offer
+	var names, brokers []string
+	for _, o := range offers {
+		if names = append(names, nameOf(o.class)); nameOf(o.class) == name {
+			found, brokers = append(found, o), append(brokers, o.class.BrokerName())
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		return offer{}, fmt.Errorf("the brokers %s all offer class %q; choose one with --broker", strings.Join(brokers, ", "), name)
+	case len(offers) == 0:
+		return offer{}, errNoClasses
+	case name == "":
+		return offer{}, fmt.Errorf("name a class with --class; the classes are %s", strings.Join(slices.Compact(names), ", "))
+	}
+	return offer{}, fmt.Errorf("class %q does not exist; the classes are %s", name, strings.Join(slices.Compact(names), ", "))
+}
+
+// plan finds a plan that is on offer. An empty name will do if there is only one.
+func (o offer) plan(name string) (sc.Plan, error) {
+	plans := slices.DeleteFunc(slices.Clone(o.plans), withdrawn)
+	for _, plan := range plans {
+		if nameOf(plan) == name || name == "" && len(plans) == 1 {
+			return plan, nil
+		}
+	}
+	if name == "" {
+		return nil, fmt.Errorf("name a plan of class %q with --plan; its plans are %s", nameOf(o.class), planNames(plans))
+	}
+	return nil, fmt.Errorf("plan %q does not exist in class %q; its plans are %s", name, nameOf(o.class), planNames(plans))
+}
+
+func planNames(plans []sc.Plan) string {
+	var names []string
+	for _, plan := range plans {
+		names = append(names, nameOf(plan))
+	}
+	return cmp.Or(strings.Join(names, ", "), "all withdrawn")
+}
+
+func (o offer) bindable(plan sc.Plan) bool {
+	return *cmp.Or(plan.PlanSpec().Bindable, &o.class.ClassSpec().Bindable)
+}
+
+// setPlan names a plan in an instance's spec, in place of any other.
+func setPlan(ref *sc.PlanReference, plan sc.Plan) {
+	ref.ClusterServicePlanExternalID, ref.ClusterServicePlanName, ref.ServicePlanExternalID, ref.ServicePlanName = "", "", "", ""
+	if plan.GetNamespace() == "" {
+		ref.ClusterServicePlanExternalName = nameOf(plan)
+	} else {
+		ref.ServicePlanExternalName = nameOf(plan)
+	}
+}
