@@ -12,7 +12,6 @@ func operationID(route *restful.Route) (string, []string, error) {
 	id, tags, err := openapi.GetOperationIDAndTags(route)
 	if strings.HasSuffix(route.Path, "/processedtemplates") {
 		id = strings.Replace(id, "NamespacedTemplate", "NamespacedProcessedTemplate", 1)
-		id += "Processed"
 	}
 	return id, tags, err
 }

@@ -1,0 +1,5 @@
+package cli
+
+import "github.com/slipway-project/slipway/internal/cli/expose"
+
+func init() { register(groupApps, expose.New) }

@@ -1,0 +1,131 @@
+package router
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"time"
+)
+
+// terminated yields the connections whose TLS the router ends itself.
+type terminated struct {
+	net.Listener
+
+	conns  chan net.Conn
+	closed chan struct{}
+}
+
+func (l *terminated) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+// splitTLS reads the name in each connection's hello, and passes those of passthrough routes straight on.
+func (r *Router) splitTLS(ctx context.Context, inner net.Listener) net.Listener {
+	l := &terminated{Listener: inner, conns: make(chan net.Conn), closed: make(chan struct{})}
+	// No HTTP/2: a browser would reuse one host's connection for a passthrough host under the same certificate.
+	config := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}, GetCertificate: r.certificate}
+	sort := func(conn net.Conn) {
+		host, hello := readHello(conn)
+		if s := r.table.Load().hosts[host]; s != nil && s.passthrough != nil {
+			s.passthrough.tunnel(ctx, conn, hello)
+			return
+		}
+		select {
+		case l.conns <- tls.Server(&replayed{conn, io.MultiReader(hello, conn)}, config):
+		case <-l.closed:
+			_ = conn.Close()
+		}
+	}
+	go func() {
+		defer close(l.closed)
+		for {
+			switch conn, err := inner.Accept(); {
+			case err == nil:
+				go sort(conn)
+			case errors.Is(err, net.ErrClosed):
+				return
+			default:
+				time.Sleep(100 * time.Millisecond) // Out of descriptors, most likely.
+			}
+		}
+	}()
+	return l
+}
+
+func (r *Router) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	host, _ := splitHost(hello.ServerName)
+	if s := r.table.Load().hosts[host]; s != nil && s.certificate != nil {
+		return s.certificate, nil
+	}
+	return r.Certificate(hello)
+}
+
+// replayed is a connection that is read through another reader.
+type replayed struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (c *replayed) Read(p []byte) (int, error) { return c.reader.Read(p) }
+
+// mute is a connection that sends nothing.
+type mute struct{ net.Conn }
+
+func (mute) Write([]byte) (int, error) { return 0, net.ErrClosed }
+
+// readHello has crypto/tls parse the hello, and stops it there. It returns the bytes that were read.
+func readHello(conn net.Conn) (host string, read *bytes.Buffer) {
+	read = &bytes.Buffer{}
+	_ = conn.SetReadDeadline(time.Now().Add(headerTimeout))
+	_ = tls.Server(mute{&replayed{conn, io.TeeReader(conn, read)}}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		host, _ = splitHost(hello.ServerName)
+		return nil, net.ErrClosed
+	}}).Handshake()
+	_ = conn.SetReadDeadline(time.Time{})
+	return host, read
+}
+
+// tunnel joins a client to a pod until both have finished, or the router stops.
+func (t *target) tunnel(ctx context.Context, client net.Conn, hello io.Reader) {
+	defer func() { _ = client.Close() }()
+	from := client.RemoteAddr().String()
+	if len(t.turns) == 0 || !t.allows(from) {
+		return
+	}
+	var failed []*pool
+	for p := t.pick(from); p != nil; p = t.another(failed) {
+		pod, err := dialer.DialContext(ctx, "tcp", p.address)
+		if err != nil {
+			failed = append(failed, p)
+			continue
+		}
+		defer context.AfterFunc(ctx, func() { _, _ = pod.Close(), client.Close() })()
+		sent := make(chan struct{})
+		go func() {
+			defer close(sent)
+			relay(pod, io.MultiReader(hello, client))
+		}()
+		relay(client, pod)
+		<-sent
+		_ = pod.Close()
+		return
+	}
+}
+
+// relay passes an orderly end on as a half-close, and a failure as a full one.
+func relay(to net.Conn, from io.Reader) {
+	_, err := io.Copy(to, from)
+	if tcp, ok := to.(*net.TCPConn); ok && err == nil {
+		_ = tcp.CloseWrite()
+	} else {
+		_ = to.Close()
+	}
+}
