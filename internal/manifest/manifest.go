@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // File is what one file holds.
@@ -114,6 +115,9 @@ func (f *File) addObject(obj *unstructured.Unstructured, node *yaml.Node, implie
 	kind := obj.GetKind()
 	if kind == "" {
 		return f.errorf(member(node, "kind").Line, "this object has no kind")
+	}
+	if len(validation.IsDNS1035Label(strings.ToLower(kind))) > 0 {
+		return f.errorf(member(node, "kind").Line, "%+q is not the name of a kind", kind)
 	}
 	items, hasItems := obj.Object["items"]
 	if itemKind, isList := strings.CutSuffix(kind, "List"); isList && (hasItems || itemKind == "") {

@@ -181,8 +181,16 @@ func (f *File) yamlError(s section, err error) error {
 	} else if match := unknownAnchor.FindStringSubmatch(message); match != nil {
 		line = max(line, s.lineAt(strings.Index(s.text, "*"+match[1])))
 	}
-	if strings.HasPrefix(strings.TrimLeft(strings.Split(s.text+"\n", "\n")[line-s.line], " "), "\t") {
-		message = "this line is indented with a tab; use spaces"
+	// These look right, and the parser may stumble only some lines later.
+	for i, text := range strings.Split(s.text+"\n", "\n")[:line-s.line+1] {
+		switch text = strings.TrimLeft(text, " "); {
+		case i == line-s.line && strings.HasPrefix(text, "\t"):
+			message = "this line is indented with a tab; use spaces"
+		case strings.HasPrefix(text, "\u00a0") || strings.Contains(text, ":\u00a0"):
+			return f.errorf(s.line+i, "invalid YAML: this line has a no-break space, as text copied from a web page may; use a plain one")
+		case i == 1 && strings.HasPrefix(text, "//"):
+			return f.errorf(s.line+i, "neither JSON nor YAML has // comments")
+		}
 	}
 	return f.errorf(line, "invalid YAML: %s", message)
 }
