@@ -1,0 +1,74 @@
+package bundle
+
+import (
+	"context"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/slipway-project/slipway/internal/brokers/bundle/sandbox"
+)
+
+const sweepInterval = time.Minute
+
+// A janitor sweeps up after crashes, and lets go of a deleted project for which no deprovision will come.
+type janitor struct {
+	*Broker
+	platform Platform
+}
+
+func (j *janitor) setup(mgr manager.Manager, own cache.Cache) error {
+	err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			if err := j.yard.Sweep(ctx, j.records); err != nil && ctx.Err() == nil {
+				log.FromContext(ctx).Error(err, "Cannot sweep up sandboxes")
+			}
+		}, sweepInterval)
+		return nil
+	}))
+	if err != nil {
+		return err
+	}
+	held := predicate.NewTypedPredicateFuncs(func(b *rbacv1.RoleBinding) bool { return b.DeletionTimestamp != nil && sandbox.IsCleaner(b) })
+	return builder.ControllerManagedBy(mgr).Named("bundle-cleaners").
+		WatchesRawSource(source.Kind(own, &rbacv1.RoleBinding{}, &handler.TypedEnqueueRequestForObject[*rbacv1.RoleBinding]{}, held)).
+		Complete(j)
+}
+
+func (j *janitor) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	cleaner := &rbacv1.RoleBinding{}
+	if err := j.Client.Get(ctx, req.NamespacedName, cleaner); err != nil || cleaner.DeletionTimestamp == nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	switch needed, err := j.needs(ctx, cleaner); {
+	case err != nil:
+		return reconcile.Result{}, err
+	case needed:
+		return reconcile.Result{RequeueAfter: recheck}, nil
+	}
+	return reconcile.Result{}, j.yard.Release(ctx, cleaner)
+}
+
+func (j *janitor) needs(ctx context.Context, cleaner *rbacv1.RoleBinding) (bool, error) {
+	inst, err := j.records.Get(ctx, cleaner.Labels[sandbox.InstanceLabel])
+	if err != nil || inst.Gone || inst.Project != cleaner.Namespace {
+		return false, err
+	}
+	if standing, err := j.yard.Standing(ctx, inst); err != nil || standing != sandbox.Terminating {
+		return false, err
+	}
+	if inst.Sandbox.Active() {
+		return true, nil
+	}
+	return j.platform.HasInstances(ctx, inst.Project)
+}
