@@ -5,18 +5,20 @@ import (
 	"errors"
 	"net/http"
 
+	imagev1 "github.com/openshift/api/image/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/slipway-project/slipway/internal/brokers/bundle"
 	"github.com/slipway-project/slipway/internal/brokers/registration"
+	"github.com/slipway-project/slipway/internal/brokers/template"
 	"github.com/slipway-project/slipway/osb"
 )
 
-const bundleBrokerPart = "bundle-broker"
+const bundleBrokerPart, templateBrokerPart = "bundle-broker", "template-broker"
 
 func init() {
 	register(Part{
-		Name: bundleBrokerPart, Manifests: bundle.Manifests, Stoppable: true,
+		Name: bundleBrokerPart, Manifests: bundle.Manifests, AddToScheme: imagev1.Install, Stoppable: true,
 		Serve: func(_ context.Context, env *Env) error {
 			broker, listing := bundleBroker(env)
 			serveBroker(env, broker, listing)
@@ -28,6 +30,24 @@ func init() {
 			return errors.Join(mgr.Add(listing), broker.Setup(mgr, listing, env.Events.For(bundleBrokerPart)))
 		},
 	})
+	register(Part{
+		Name: templateBrokerPart, Manifests: template.Manifests, Stoppable: true,
+		Serve: func(_ context.Context, env *Env) error {
+			broker, listing := templateBroker(env)
+			serveBroker(env, broker, listing)
+			reportHealth(env, templateBrokerPart, listing.Health)
+			return nil
+		},
+		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
+			_, listing := templateBroker(env)
+			return errors.Join(mgr.Add(listing), template.Watch(mgr, listing.Changed))
+		},
+	})
+}
+
+func templateBroker(env *Env) (template.Broker, *registration.Registration) {
+	broker := template.Broker{Client: env.Client}
+	return broker, brokerListing(env, template.Name, template.Namespace, broker.Version)
 }
 
 func bundleBroker(env *Env) (*bundle.Broker, *registration.Registration) {

@@ -13,6 +13,7 @@ import (
 
 	imagev1 "github.com/openshift/api/image/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -47,16 +48,19 @@ type Controller struct {
 // Setup adds the controller to a manager. The cache holds the ConfigMap of the settings.
 func (c *Controller) Setup(mgr manager.Manager, settings cache.Cache) error {
 	review := handler.TypedEnqueueRequestsFromMapFunc(func(context.Context, *corev1.ConfigMap) []string { return []string{""} })
-	return builder.TypedControllerManagedBy[string](mgr).Named("bundle-registries").
+	b := builder.TypedControllerManagedBy[string](mgr).Named("bundle-registries").
 		WithOptions(controller.TypedOptions[string]{MaxConcurrentReconciles: 8}).
 		WatchesRawSource(ctrlsource.TypedFunc[string](func(_ context.Context, queue workqueue.TypedRateLimitingInterface[string]) error {
 			c.queue = queue
 			queue.Add("")
 			return nil
 		})).
-		WatchesRawSource(ctrlsource.TypedKind(settings, &corev1.ConfigMap{}, review)).
-		WatchesMetadata(&imagev1.ImageStream{}, handler.TypedEnqueueRequestsFromMapFunc(c.registriesOf)).
-		Complete(c)
+		WatchesRawSource(ctrlsource.TypedKind(settings, &corev1.ConfigMap{}, review))
+	// Without the API of image streams the other registries still work.
+	if _, err := mgr.GetRESTMapper().RESTMapping(imagev1.GroupVersion.WithKind("ImageStream").GroupKind()); !meta.IsNoMatchError(err) {
+		b = b.WatchesMetadata(&imagev1.ImageStream{}, handler.TypedEnqueueRequestsFromMapFunc(c.registriesOf))
+	}
+	return b.Complete(c)
 }
 
 func (c *Controller) registriesOf(_ context.Context, stream client.Object) (names []string) {
