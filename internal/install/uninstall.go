@@ -40,6 +40,14 @@ func (c *Cluster) Uninstall(ctx context.Context, purge bool, say func(string)) e
 	if err := c.Prune(ctx, nil); err != nil {
 		return err
 	}
+	// Prune spares these, since the pods make them and no plan lists them.
+	fronts, err := c.list(ctx, kindV1("discovery.k8s.io", "EndpointSlice"), ours)
+	if err != nil {
+		return err
+	}
+	if err := each(ctx, fronts, "deleting", c.delete); err != nil {
+		return err
+	}
 	// With no platform to release them, these finalizers would keep namespaces from being deleted.
 	if err := errors.Join(c.setGuards(ctx, false), c.releaseSandboxBindings(ctx)); err != nil || !purge {
 		return err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/install"
 	"github.com/slipway-project/slipway/internal/install/podimage"
+	"github.com/slipway-project/slipway/internal/platform"
 	"github.com/slipway-project/slipway/internal/testcluster"
 	"github.com/slipway-project/slipway/osb/osbtest"
 )
@@ -60,7 +61,7 @@ func (l *life) showLogs() {
 	logs, _ := filepath.Glob(filepath.Join(l.cluster.Dir, "*", "pods", install.Namespace+"_*", "slipway", "*.log"))
 	for _, log := range logs {
 		text, _ := os.ReadFile(log)
-		l.Logf("The end of %s:\n%s", log, text[max(0, len(text)-4000):])
+		l.Logf("The end of %s:\n%s", log, text[max(0, len(text)-2000):])
 	}
 }
 
@@ -102,12 +103,22 @@ func (l *life) install() {
 	l.project.Slipway("install", "--image", image, "-f", values, "--timeout=3m")
 	l.prints("2", "get", "deployment/slipway", "-n", install.Namespace, "-o", "jsonpath={.status.readyReplicas}")
 	l.prints("apps.example.test", "get", "ingresses.config.openshift.io/cluster", "-o", "jsonpath={.spec.domain}")
+	l.everyFrontLeadsToBothPods()
 
 	const asPlatform = "--as=system:serviceaccount:slipway-system:slipway"
 	for _, action := range []string{"create clusterrolebindings", "escalate clusterroles", "delete customresourcedefinitions", "patch customresourcedefinitions/other.example.com", "update nodes"} {
 		if out, _ := l.project.TryOC(append([]string{"auth", "can-i", asPlatform}, strings.Fields(action)...)...); !strings.HasPrefix(out, "no") {
 			l.Errorf("may the platform %s? %s", action, out)
 		}
+	}
+}
+
+func (l *life) everyFrontLeadsToBothPods() {
+	plan, err := install.Plan(platform.Contents(platform.Parts()), image, install.Values{})
+	must(l.T, err)
+	for _, service := range install.Fronts(plan) {
+		l.prints("true true", "get", "endpointslices", "-n", service.GetNamespace(), "-l", "kubernetes.io/service-name="+service.GetName(),
+			"-o", "jsonpath={.items[*].endpoints[*].conditions.ready}")
 	}
 }
 
@@ -119,7 +130,7 @@ func (l *life) mainJob() {
 	awaitReady(l.project, "servicebinding/db")
 	apply(l.project, app, 1, l.cluster.Busybox(l.T))
 	l.project.OC("rollout", "status", "dc/web")
-	l.prints("sesame", "rsh", "dc/web", "printenv", "PASSWORD")
+	l.prints("sesame", "rsh", "dc/web", "sh", "-c", "echo $PASSWORD")
 }
 
 func (l *life) leader() string {
@@ -197,7 +208,7 @@ func (l *life) reinstall() {
 	l.prints("", "get", "pods", "-n", install.Namespace)
 	l.prints("", "get", "apiservices,validatingwebhookconfigurations,mutatingwebhookconfigurations,clusterroles", "-l", "slipway.internal/installed")
 	l.prints("", guards...)
-	l.prints("sesame", "exec", "rc/web-2", "--", "printenv", "PASSWORD")
+	l.prints("sesame", "exec", "rc/web-2", "--", "sh", "-c", "echo $PASSWORD")
 
 	l.project.Slipway("install", "--image", image, "--timeout=3m")
 	l.prints(before, identities...)
