@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-project/slipway/internal/embedded/node"
 	"github.com/slipway-project/slipway/internal/embedded/pause"
 	"github.com/slipway-project/slipway/internal/embedded/volumes"
+	"github.com/slipway-project/slipway/internal/images/streams"
 )
 
 const containerdSocket = "/run/containerd/containerd.sock"
@@ -61,6 +62,16 @@ func (c *cluster) startNode(ctx context.Context, id string) error {
 	}
 	for _, name := range []string{"containerd.toml", "cni/10-slipway.conflist", "kubelet.yaml", "Corefile"} {
 		if err := c.render(filepath.Base(name), filepath.Join("config", name), c.nodeSettings()); err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{streams.Registry, streams.LegacyRegistry} {
+		registry := struct{ Address, CA string }{loopback(registryPort.inside), c.caOf(platformID)}
+		file := filepath.Join("config", "registries", name, "hosts.toml")
+		if c.Bare { // A platform that is installed there runs in pods, and its administrator says how to reach it.
+			continue
+		}
+		if err := c.render("registry.toml", file, registry); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,115 @@
+package registry
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/distribution/distribution/v3"
+	"github.com/distribution/distribution/v3/registry/api/errcode"
+	"github.com/distribution/reference"
+	"github.com/opencontainers/go-digest"
+	ociv1 "github.com/opencontainers/image-spec/specs-go/v1"
+	imagev1 "github.com/openshift/api/image/v1"
+	"github.com/openshift/library-go/pkg/image/imageutil"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+type repoKey struct{}
+
+// repo is the repository that a request has been allowed to use.
+type repo struct {
+	*Registry
+
+	key types.NamespacedName
+	// folder is its name on disk.
+	folder string
+}
+
+// stream returns the repository's stream, which is empty if there is none.
+func (r *repo) stream(ctx context.Context) (*imagev1.ImageStream, error) {
+	stream := &imagev1.ImageStream{}
+	return stream, client.IgnoreNotFound(r.Client.Get(ctx, r.key, stream))
+}
+
+func (r *repo) lease(id digest.Digest) error { return r.disk.link(r.folder, leases, id) }
+
+// namespace gives distribution's handlers the request's repository.
+type namespace struct{ distribution.Namespace }
+
+func (n namespace) Repository(ctx context.Context, name reference.Named) (distribution.Repository, error) {
+	allowed, ok := ctx.Value(repoKey{}).(*repo)
+	if !ok || allowed.key.String() != name.Name() {
+		return nil, errcode.ErrorCodeDenied.WithMessage("this request names no repository that it may use")
+	}
+	folder, err := reference.WithName(allowed.folder)
+	if err != nil {
+		return nil, err
+	}
+	inner, err := n.Namespace.Repository(ctx, folder)
+	return repository{inner: inner, name: name, repo: allowed}, err
+}
+
+type repository struct {
+	inner distribution.Repository
+	name  reference.Named
+	repo  *repo
+}
+
+func (r repository) Named() reference.Named { return r.name }
+
+func (r repository) Tags(ctx context.Context) distribution.TagService {
+	return tags{r.inner.Tags(ctx), r.repo}
+}
+
+func (r repository) Blobs(ctx context.Context) distribution.BlobStore {
+	return blobs{r.inner.Blobs(ctx), r.repo}
+}
+
+func (r repository) Manifests(ctx context.Context, options ...distribution.ManifestServiceOption) (distribution.ManifestService, error) {
+	inner, err := r.inner.Manifests(ctx, options...)
+	return manifests{inner, r.repo}, err
+}
+
+// tags are those of the stream. None are kept on disk.
+type tags struct {
+	distribution.TagService
+
+	repo *repo
+}
+
+func (t tags) Get(ctx context.Context, tag string) (ociv1.Descriptor, error) {
+	stream, err := t.repo.stream(ctx)
+	if err != nil {
+		return ociv1.Descriptor{}, err
+	}
+	if event := imageutil.LatestTaggedImage(stream, tag); event != nil && event.Image != "" {
+		id, err := digest.Parse(event.Image)
+		return ociv1.Descriptor{Digest: id}, err
+	}
+	return ociv1.Descriptor{}, distribution.ErrTagUnknown{Tag: tag}
+}
+
+// Tag has nothing left to do after manifests.Put, whose errors reach the client intact.
+func (tags) Tag(context.Context, string, ociv1.Descriptor) error { return nil }
+
+func (t tags) List(ctx context.Context, limit int, last string) ([]string, error) {
+	stream, err := t.repo.stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if stream.UID == "" {
+		return nil, distribution.ErrRepositoryUnknown{Name: t.repo.key.String()}
+	}
+	var names []string
+	for _, history := range stream.Status.Tags {
+		if history.Tag > last && len(history.Items) > 0 && history.Items[0].Image != "" {
+			names = append(names, history.Tag)
+		}
+	}
+	if slices.Sort(names); limit > 0 && len(names) > limit {
+		return names[:limit], nil
+	}
+	return names, io.EOF
+}

@@ -1,0 +1,79 @@
+package platform
+
+import (
+	"context"
+	"crypto/tls"
+	"path/filepath"
+
+	configv1 "github.com/openshift/api/config/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/slipway-project/slipway/internal/apiserver"
+	"github.com/slipway-project/slipway/internal/images"
+	"github.com/slipway-project/slipway/internal/images/importer"
+	"github.com/slipway-project/slipway/internal/images/registry"
+	"github.com/slipway-project/slipway/internal/images/streams"
+	"github.com/slipway-project/slipway/internal/images/workloads"
+	"github.com/slipway-project/slipway/internal/install"
+)
+
+func init() {
+	register(Part{
+		Name:        "images",
+		Groups:      []*apiserver.Group{images.Group},
+		AddToScheme: configv1.Install,
+		Manifests:   images.Manifests,
+		Serve:       serveImages,
+		Controllers: func(ctx context.Context, env *Env, mgr manager.Manager) error {
+			if err := images.AddImportController(ctx, mgr, imageSources(env), images.DefaultSchedule); err != nil {
+				return err
+			}
+			if err := images.AddFurnishController(mgr); err != nil {
+				return err
+			}
+			return imageResolver(env).AddTriggerControllers(ctx, mgr, env.Events.For("image-trigger-controller"))
+		},
+	})
+}
+
+func imageSources(env *Env) *images.Sources {
+	return &images.Sources{
+		Client: env.Client, Authorizer: env.API.Authorizer(),
+		Importer: importer.New(env.Client, tenantDialer(env).Transport(), imageConfig(env)),
+	}
+}
+
+func imageResolver(env *Env) *workloads.Resolver {
+	return &workloads.Resolver{Client: env.Client, Authorizer: env.API.Authorizer()}
+}
+
+func serveImages(_ context.Context, env *Env) error {
+	const operator = "image-registry"
+	sources := imageSources(env)
+	integrated, err := registry.New(registry.Options{
+		Dir: filepath.Join(env.StateDir, "registry"), Client: env.Client, Authorizer: sources.Authorizer, Importer: sources.Importer,
+	})
+	if err != nil {
+		return err
+	}
+	env.Go(operator, func(ctx context.Context) error {
+		config := &tls.Config{GetCertificate: env.GetCertificate}
+		return registry.Serve(ctx, env.ListenAddress(install.RegistryPort), config, whileManaged(env, operator, integrated))
+	})
+	reportHealth(env, operator, integrated.Health)
+	published := env.Published(install.RegistryPort)
+	if published == "" {
+		publishRegistry(env, streams.Registry)
+	} else {
+		publishRegistry(env, streams.Registry, published)
+	}
+	for path, webhook := range imageResolver(env).Webhooks() {
+		env.Handle(path, webhook)
+	}
+	projectHooks(env).Add(func(ctx context.Context, ns *corev1.Namespace, _ user.Info) error {
+		return images.Furnish(ctx, env.Client, ns.Name)
+	})
+	return images.Install(env.API, sources, integrated, published)
+}
