@@ -1,0 +1,35 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/slipway-project/slipway/internal/images/streams"
+	"github.com/slipway-project/slipway/internal/testcluster"
+)
+
+func TestPodsPullOnlyTheirOwnProjectsImages(t *testing.T) {
+	t.Parallel()
+	c := cluster(t)
+	owner, other := c.Project(t), c.Project(t)
+	c.PushImage(t, owner.Name+"/web:1", testcluster.BusyboxImage(t, "echo "+owner.Name+"; "+testcluster.WebScript))
+	reaches := func(p *testcluster.Project, pod, want string) {
+		t.Helper()
+		testcluster.Eventually(t, func() error {
+			state, err := p.TryOC("get", "pod", pod, "-o", "jsonpath={.status.containerStatuses[0].state}")
+			if err == nil && !strings.Contains(state, want) {
+				return fmt.Errorf("pod %s is %s", pod, state)
+			}
+			return err
+		})
+	}
+	owner.OC("run", "current", "--image="+streams.Registry+"/"+owner.Name+"/web:1")
+	owner.OC("run", "legacy", "--image="+streams.LegacyRegistry+"/"+owner.Name+"/web:1")
+	reaches(owner, "current", "running")
+	reaches(owner, "legacy", "running")
+
+	// The node has the image by now, and must still ask the registry.
+	other.OC("run", "stranger", "--image="+streams.Registry+"/"+owner.Name+"/web:1")
+	reaches(other, "stranger", "403 Forbidden")
+}
