@@ -29,6 +29,7 @@ var aggregatedKinds = runtime.NewSchemeBuilder(appsv1.Install, imagev1.Install, 
 // teachKubectlOurKinds leaves the catalog out: kubectl sends strategic patches for the kinds that it knows, and CRDs refuse them.
 func teachKubectlOurKinds() {
 	utilruntime.Must(aggregatedKinds.AddToScheme(kubectlscheme.Scheme))
+	utilruntime.Must(aggregatedKinds.AddToScheme(kubescheme.Scheme)) // port-forward uses this one.
 }
 
 // Scheme returns the types that a Client knows.

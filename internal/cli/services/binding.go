@@ -117,7 +117,9 @@ func (b *bindRequest) create(ctx context.Context, s *session, name string) (*sc.
 	return binding, s.Create(ctx, binding)
 }
 
-func secretOf(binding *sc.ServiceBinding) string { return cmp.Or(binding.Spec.SecretName, binding.Name) }
+func secretOf(binding *sc.ServiceBinding) string {
+	return cmp.Or(binding.Spec.SecretName, binding.Name)
+}
 
 // NewUnbind returns unbind.
 func NewUnbind(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
