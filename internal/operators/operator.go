@@ -84,7 +84,7 @@ type running struct {
 	version string
 }
 
-// pass returns whether the operator has work under way.
+// pass returns whether the operator should look again soon.
 func (o *running) pass(ctx context.Context) (busy bool, err error) {
 	resource, err := o.client.Ensure(ctx, o.Kind)
 	if err != nil {
@@ -132,7 +132,8 @@ func (o *running) pass(ctx context.Context) (busy bool, err error) {
 		expect("WriteLoopDegraded", Failed("RepeatedWrites", o.client.pace.slowed())),
 		expect("UnsupportedConfigOverridesUpgradeable", overridden(spec)),
 	}
-	return health.Progressing.Reason != "", o.report(ctx, resource, status, inputs, summarize(inputs, spec.ManagementState, health.Removed))
+	busy = health.Progressing.Reason != "" || health.Unavailable.Reason != ""
+	return busy, o.report(ctx, resource, status, inputs, summarize(inputs, spec.ManagementState, health.Removed))
 }
 
 func overridden(spec Spec) Problem {

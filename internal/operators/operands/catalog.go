@@ -17,6 +17,8 @@ import (
 // Catalog operates the service catalog's API, and the parts that cannot run without it.
 type Catalog struct {
 	api catalogAPI
+	// firstLook is closed when known is set.
+	firstLook chan struct{}
 
 	// mu keeps a part from starting while the API is being turned off.
 	mu sync.Mutex
@@ -27,7 +29,7 @@ type Catalog struct {
 
 // NewCatalog returns the catalog of a cluster. The annotation held keeps the installer from undoing a change to a CRD.
 func NewCatalog(cluster dynamic.Interface, meta metadata.Interface, held string) *Catalog {
-	return &Catalog{api: catalogAPI{cluster: cluster, metadata: meta, held: held}}
+	return &Catalog{api: catalogAPI{cluster: cluster, metadata: meta, held: held}, firstLook: make(chan struct{})}
 }
 
 // API is the operand of service-catalog-apiserver.
@@ -71,6 +73,9 @@ func (c *Catalog) API() operators.Operand {
 func (c *Catalog) setServed(served bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !c.known {
+		close(c.firstLook)
+	}
 	c.known, c.served = true, served
 }
 

@@ -3,6 +3,7 @@ package operands
 import (
 	"context"
 	"errors"
+	"time"
 
 	operatorv1 "github.com/openshift/api/operator/v1"
 
@@ -45,6 +46,11 @@ func (c *Catalog) Part(controllers *Switch, broker string, healthy Check) operat
 
 // follow starts or stops the controllers. It says why they are off, if they are, and what a removal still waits for.
 func (p *catalogPart) follow(ctx context.Context, pass *operators.Pass) (off string, waiting operators.Problem) {
+	select {
+	case <-p.catalog.firstLook:
+	case <-ctx.Done():
+	case <-time.After(checkTimeout):
+	}
 	p.catalog.mu.Lock()
 	defer p.catalog.mu.Unlock()
 	state, status := pass.Spec.ManagementState, pass.Status
