@@ -7,9 +7,31 @@ import (
 	"strings"
 	"testing"
 
+	configv1 "github.com/openshift/api/config/v1"
+
 	"github.com/slipway-project/slipway/internal/operators/kinds"
 	"github.com/slipway-project/slipway/internal/testcluster"
 )
+
+func TestEveryOperatorReportsAndOCKnowsTheVersion(t *testing.T) {
+	c := cluster(t)
+	admin := c.Session(t)
+	testcluster.Eventually(t, func() error {
+		var all configv1.ClusterOperatorList
+		if err := c.Client.List(t.Context(), &all); err != nil || len(all.Items) != len(kinds.Operators()) {
+			return fmt.Errorf("there are %d cluster operators: %w", len(all.Items), err)
+		}
+		return nil
+	})
+	admin.OC("wait", "clusteroperators", "--all", "--for=condition=Available", "--timeout=2m")
+	version := admin.OC("get", "clusteroperator/kube-apiserver", "-o", "jsonpath={.status.versions[0].version}")
+	awaitOutput(t, admin, "Server Version: "+version+"\n", "version")
+	awaitOutput(t, admin, `["172.30.0.0/16"]`, "get", kinds.Network.String(), "-o", "jsonpath={.status.serviceNetwork}")
+	awaitOutput(t, admin, "image-registry.openshift-image-registry.svc:5000", "get", kinds.Image.String(), "-o", "jsonpath={.status.internalRegistryHostname}")
+	if status := await(t, kinds.KubeAPIServer, settled); status.NodeStatuses[0].CurrentRevision == 0 {
+		t.Errorf("kube-apiserver runs no revision: %+v", status)
+	}
+}
 
 func TestADeletedObjectComesBackAsShipped(t *testing.T) {
 	admin := cluster(t).Session(t)
@@ -75,6 +97,18 @@ func TestLogLevelIsLive(t *testing.T) {
 	logged("Finished a pass")
 	patch(t, kinds.CatalogAPIServer, `{"logLevel": "Normal"}`)
 	logged("verbosity=0")
+}
+
+func TestTheAppsDomainNamesNewRoutes(t *testing.T) {
+	p := cluster(t).Project(t)
+	awaitOutput(t, p, "apps.localhost", "get", kinds.Ingress.String(), "-o", "jsonpath={.spec.domain}")
+	patch(t, kinds.Ingress, `{"domain": "apps.example.test"}`)
+	defer patch(t, kinds.Ingress, `{"domain": null}`)
+	p.OC("create", "route", "edge", "web", "--service=web", "--port=80")
+	if host := p.OC("get", "route/web", "-o", "jsonpath={.spec.host}"); host != "web-"+p.Name+".apps.example.test" {
+		t.Errorf("the route's host is %q", host)
+	}
+	awaitOutput(t, p, "apps.example.test", "get", "-n", kinds.IngressController.Key.Namespace, "ingresscontroller/default", "-o", "jsonpath={.status.domain}")
 }
 
 func TestTheProjectTemplateFillsNewProjects(t *testing.T) {

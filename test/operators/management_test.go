@@ -1,13 +1,16 @@
 package operators
 
 import (
+	"crypto/tls"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/operators/kinds"
@@ -83,4 +86,44 @@ func TestTheCatalogIsRemovedAndReturns(t *testing.T) {
 	}
 	order()
 	kept.OC("delete", "serviceinstance/db")
+}
+
+func TestABrokerIsRemovedAndReturns(t *testing.T) {
+	admin := cluster(t).Session(t)
+	const registration = "clusterservicebroker/template-service-broker"
+	awaitOutput(t, admin, "template", "get", registration)
+	patch(t, kinds.TemplateBroker, `{"managementState": "Removed"}`)
+	await(t, kinds.TemplateBroker, removed)
+	admin.OC("wait", "--for=delete", "--timeout=2m", registration)
+	patch(t, kinds.TemplateBroker, `{"managementState": "Managed"}`)
+	await(t, kinds.TemplateBroker, settled)
+	awaitOutput(t, admin, "template", "get", registration)
+}
+
+func TestTheRegistryIsRemovedAndReturns(t *testing.T) {
+	c := cluster(t)
+	config, err := rest.TLSConfigFor(c.Config)
+	must(t, err)
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: config.RootCAs}, DisableKeepAlives: true}
+	answers := func(want int) {
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+c.Status(t).Registry+"/v2/", nil)
+		testcluster.Eventually(t, func() error {
+			response, err := transport.RoundTrip(request)
+			if err != nil {
+				return err
+			}
+			if _ = response.Body.Close(); response.StatusCode != want {
+				return fmt.Errorf("the registry answers %s; want %d", response.Status, want)
+			}
+			return nil
+		})
+	}
+	patch(t, kinds.ImageRegistry, `{"managementState": "Removed"}`)
+	await(t, kinds.ImageRegistry, removed)
+	answers(http.StatusServiceUnavailable)
+	awaitObserved(t, "internalRegistryHostname", false)
+	patch(t, kinds.ImageRegistry, `{"managementState": "Managed"}`)
+	await(t, kinds.ImageRegistry, settled)
+	answers(http.StatusUnauthorized)
+	awaitObserved(t, "internalRegistryHostname", true)
 }
