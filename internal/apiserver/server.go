@@ -133,7 +133,7 @@ func (s *Server) applySchemes(config *server.Config, groups []*Group) (err error
 	config.OpenAPIConfig = server.DefaultOpenAPIConfig(defined, namer)
 	config.OpenAPIV3Config = server.DefaultOpenAPIV3Config(defined, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = "Slipway", "Slipway"
-	config.OpenAPIConfig.GetOperationIDAndTags, config.OpenAPIV3Config.GetOperationIDAndTags = operationID, operationID
+	config.OpenAPIConfig.GetOperationIDAndTags, config.OpenAPIV3Config.GetOperationIDAndTags = operationID, operationID //nolint:staticcheck // The library defaults to this form, and offers no other to wrap.
 	for g, scheme := range s.schemes {
 		if err := addInternalVersion(scheme, g.Version); err != nil {
 			return err

@@ -165,7 +165,7 @@ func (p *platform) run(ctx context.Context) error {
 	group.Go(func() error { return p.env.API.Run(base) })
 	group.Go(func() error { return p.env.Cache.Start(base) })
 	group.Go(func() error { return p.env.Events.Start(base) })
-	group.Go(func() error { return p.setup.keepCertificate(ctx) })
+	group.Go(func() error { return p.setup.keepCertificate(ctx, func() bool { return p.starting.Load() != nil }) })
 	group.Go(func() error {
 		defer stopBase()
 		if err := p.register(ctx); err != nil {

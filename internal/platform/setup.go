@@ -121,14 +121,15 @@ func (s *setup) ownCertificate(ctx context.Context) error {
 }
 
 // keepCertificate renews the platform's own certificate until ctx ends, and tells kube-apiserver of a new authority.
-func (s *setup) keepCertificate(ctx context.Context) error {
+// It also does so while starting: a CA bundle that another replica left stale would keep this one from ever leading.
+func (s *setup) keepCertificate(ctx context.Context, starting func() bool) error {
 	if s.keeper == nil {
 		return nil
 	}
 	untold := false
 	repeat(ctx, "Renewing the certificate", certificatePeriod, certificatePeriod, func() error {
 		newAuthority, err := s.keeper.Ensure(ctx, time.Now())
-		if untold = untold || newAuthority; err == nil && untold {
+		if untold = untold || newAuthority || starting(); err == nil && untold {
 			err = s.repair(ctx, install.Registration)
 			untold = err != nil
 		}

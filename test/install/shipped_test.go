@@ -136,8 +136,8 @@ registry: {storage: {size: 7Gi, storageClassName: nfs, accessMode: ReadWriteMany
 
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	for values, want := range map[string]string{
-		"appDomain: x":                                    `unknown field "appDomain"`,
-		"appsDomain: Not A Domain":                        `appsDomain "Not A Domain"`,
+		"appDomain: x":             `unknown field "appDomain"`,
+		"appsDomain: Not A Domain": `appsDomain "Not A Domain"`,
 		"registry: {storage: {accessMode: ReadOnlyMany}}": "registry.storage.accessMode",
 		"broker: {keep_namespace_on_error: true}":         "broker.openshift.keep_namespace_on_error",
 	} {
