@@ -40,7 +40,7 @@ func TestPodSecurityWarnsTheAuthorAndStatusSaysWhyNothingRuns(t *testing.T) {
 	dc.Spec.Template.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{Privileged: ptr.To(true)}
 	create := a.Command("oc", "create", "-f", "-")
 	create.Stdin = a.manifest(dc)
-	if _, warnings, err := create.Outputs(t.Context()); err != nil || !strings.Contains(warnings, "would violate PodSecurity") {
+	if _, warnings, err := create.Outputs(t.Context()); err != nil || !strings.Contains(warnings, "would violate PodSecurity") || strings.Contains(warnings, "deprecated") {
 		t.Errorf("got %v and the warnings %q", err, warnings)
 	}
 	a.reaches("web-1:Running:2", "is stalled: pods cannot be created")

@@ -56,14 +56,11 @@ func AddController(ctx context.Context, mgr manager.Manager, recorder *events.Re
 		config: mgr.GetConfig(),
 		events: recorder,
 	}
-	b := builder.ControllerManagedBy(mgr)
-	if _, err := mgr.GetRESTMapper().RESTMapping(imagev1.GroupVersion.WithKind("ImageStream").GroupKind()); err == nil {
-		b.Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(r.triggeredBy))
-	}
-	return b.
+	return builder.ControllerManagedBy(mgr).
 		For(&appsv1.DeploymentConfig{}).
 		Watches(&corev1.ReplicationController{}, enqueue(configsOfController)).
 		Watches(&corev1.Pod{}, enqueue(configsOfPod)).
+		Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(r.triggeredBy)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 8,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 10*time.Second),
