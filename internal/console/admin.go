@@ -43,6 +43,9 @@ func (v *visit) admin() error {
 		s.Message = strings.TrimSpace(strings.Join(append([]string{b.Spec.URL, s.Message}, b.Status.Problems...), "\n"))
 		data.Brokers = append(data.Brokers, adminRow{b.Name, s})
 	}
+	if problems := status.Data["config-problems"]; problems != "" {
+		data.Skipped = append(data.Skipped, adminRow{"The broker's configuration", state{"bad", "Has problems", problems}})
+	}
 	for _, key := range slices.Sorted(maps.Keys(status.Data)) {
 		var report struct {
 			Error   string
