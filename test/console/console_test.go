@@ -88,7 +88,7 @@ func TestOrderBindChangeAndDelete(t *testing.T) {
 	b := newBrowser(t, c.Status(t).Console)
 
 	b.logIn("ann", "wrong")
-	b.sees(".problem", "the password is wrong")
+	b.sees("main .problem", "the password is wrong")
 	b.logIn("ann", password)
 	b.sees("main", "You have no projects yet")
 	b.lacks("Administration")
