@@ -81,7 +81,7 @@ func (b *browser) fill(selector, value string) {
 // click follows a link or sends a form, and waits for the next page.
 func (b *browser) click(selector string) {
 	b.t.Helper()
-	b.until(`((e) => e ? (window.left = true, setTimeout(() => e.click()), "") : %[1]q + " is not in: " + document.body.innerText)(document.querySelector(%[1]q))`, selector)
+	b.until(`((e) => e ? (window.left = true, e.click(), "") : %[1]q + " is not in: " + document.body.innerText)(document.querySelector(%[1]q))`, selector)
 	b.until(`window.left || document.readyState != "complete" ? "still on " + location : ""`)
 }
 
