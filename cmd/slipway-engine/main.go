@@ -37,6 +37,8 @@ var programs = map[string]func(){
 	"kubelet":                 func() { run(kubelet.NewKubeletCommand(context.Background())) },
 	"containerd":              runContainerd,
 	"coredns":                 runCoreDNS,
+	"save-etcd":               saveEtcd,
+	"restore-etcd":            restoreEtcd,
 	"import-images":           withContainerd(importImages),
 	"stop-containers":         withContainerd(stopContainers),
 }

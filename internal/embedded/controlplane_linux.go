@@ -9,10 +9,11 @@ import (
 	"github.com/slipway-project/slipway/internal/embedded/pki"
 )
 
+// etcdPeer is the member's recorded address. It is never dialled, so it need not follow the port.
+const etcdPeer = "https://127.0.0.1:2380"
+
 func (c *cluster) etcd() *component {
 	clients := "https://" + c.ports.local(etcdPort)
-	// The member's recorded peer address is never dialled, so it need not follow the port.
-	const peer = "https://127.0.0.1:2380"
 	return &component{
 		name: "etcd",
 		args: c.engine("etcd",
@@ -21,8 +22,8 @@ func (c *cluster) etcd() *component {
 			"--listen-client-urls="+clients,
 			"--advertise-client-urls="+clients,
 			"--listen-peer-urls=https://"+c.ports.local(etcdPeerPort),
-			"--initial-advertise-peer-urls="+peer,
-			"--initial-cluster="+nodeName+"="+peer,
+			"--initial-advertise-peer-urls="+etcdPeer,
+			"--initial-cluster="+nodeName+"="+etcdPeer,
 			"--client-cert-auth", "--trusted-ca-file="+c.caOf(etcdID),
 			"--cert-file="+c.certOf(etcdID), "--key-file="+c.keyOf(etcdID),
 			"--peer-client-cert-auth", "--peer-trusted-ca-file="+c.caOf(etcdID),

@@ -19,7 +19,7 @@ func (c *cluster) LoadImage(ctx context.Context, archive io.Reader) ([]string, e
 	if c.node == nil {
 		return nil, errors.New("this cluster has no node to hold images; start it without --no-node")
 	}
-	names, err := c.runEngine(ctx, archive, "import-images", c.nodeSettings().Snapshotter)
+	names, err := c.runEngine(ctx, archive, "import-images", containerdSocket, c.nodeSettings().Snapshotter)
 	return strings.Fields(names), err
 }
 
@@ -32,10 +32,10 @@ func (c *cluster) loadPause(ctx context.Context) error {
 	return err
 }
 
-// runEngine runs one of the engine's tools for containerd in the node, and returns what it prints.
+// runEngine runs one of the engine's tools beside the components, and returns what it prints.
 func (c *cluster) runEngine(ctx context.Context, stdin io.Reader, tool string, args ...string) (string, error) {
 	var stdout, stderr strings.Builder
-	line := c.engine(tool, append([]string{containerdSocket}, args...)...)
+	line := c.engine(tool, args...)
 	cmd := &exec.Cmd{Path: line[0], Args: line, Env: c.environment(), Stdin: stdin, Stdout: &stdout, Stderr: &stderr}
 	if err := c.launch(cmd); err != nil {
 		return "", err

@@ -234,7 +234,7 @@ func (c *cluster) stopPods() {
 			child.Stop()
 		}
 	}
-	if _, err := c.runEngine(context.Background(), nil, "stop-containers"); err != nil {
+	if _, err := c.runEngine(context.Background(), nil, "stop-containers", containerdSocket); err != nil {
 		log.Printf("stopping containers: %v", err)
 	}
 }

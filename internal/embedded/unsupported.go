@@ -22,3 +22,6 @@ func RunDetached(context.Context, Options) error { return errNeedsLinux }
 
 // Down fails on this system.
 func Down(context.Context, datadir.Dir, bool) (bool, error) { return false, errNeedsLinux }
+
+// Restore fails on this system.
+func Restore(context.Context, string, datadir.Dir) error { return errNeedsLinux }

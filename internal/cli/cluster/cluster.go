@@ -7,9 +7,9 @@ import (
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
 )
 
-// Commands returns up, status and down.
+// Commands returns the commands that stand at the top level.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{newUp(), newStatus(), newDown()}
+	return []*cobra.Command{newUp(), newStatus(), newDown(), newBackup(), newRestore()}
 }
 
 // WithDataDir gives cmd the --data-dir flag, and has it call run with that folder.

@@ -24,25 +24,40 @@ type Client struct{ Dir datadir.Dir }
 // Status implements Supervisor.
 func (c Client) Status(ctx context.Context) (Status, error) {
 	var status Status
-	err := c.call(ctx, http.MethodGet, "/status", nil, &status)
+	err := c.call(ctx, http.MethodGet, "/status", nil, into(&status))
 	return status, err
 }
 
 // Down implements Supervisor.
 func (c Client) Down(ctx context.Context, purge bool) (int, error) {
 	var pid int
-	err := c.call(ctx, http.MethodPost, fmt.Sprintf("/down?purge=%t", purge), nil, &pid)
+	err := c.call(ctx, http.MethodPost, fmt.Sprintf("/down?purge=%t", purge), nil, into(&pid))
 	return pid, err
 }
 
 // LoadImage implements Supervisor.
 func (c Client) LoadImage(ctx context.Context, archive io.Reader) ([]string, error) {
 	var names []string
-	err := c.call(ctx, http.MethodPost, "/images", archive, &names)
+	err := c.call(ctx, http.MethodPost, "/images", archive, into(&names))
 	return names, err
 }
 
-func (c Client) call(ctx context.Context, method, path string, body io.Reader, result any) error {
+// Backup implements Supervisor.
+func (c Client) Backup(ctx context.Context, w io.Writer) error {
+	return c.call(ctx, http.MethodGet, "/backup", nil, func(response *http.Response) error {
+		_, err := io.Copy(w, response.Body)
+		if failure := response.Trailer.Get(errorTrailer); failure != "" {
+			return errors.New(failure)
+		}
+		return err
+	})
+}
+
+func into(result any) func(*http.Response) error {
+	return func(response *http.Response) error { return json.NewDecoder(response.Body).Decode(result) }
+}
+
+func (c Client) call(ctx context.Context, method, path string, body io.Reader, read func(*http.Response) error) error {
 	conn, err := atSocket(c.Dir, func(socket string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", socket)
 	})
@@ -70,5 +85,5 @@ func (c Client) call(ctx context.Context, method, path string, body io.Reader, r
 		message, _ := io.ReadAll(response.Body)
 		return errors.New(strings.TrimSpace(string(message)))
 	}
-	return json.NewDecoder(response.Body).Decode(result)
+	return read(response)
 }

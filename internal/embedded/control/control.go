@@ -11,7 +11,11 @@ import (
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
 )
 
-const socketFile = "control.sock"
+const (
+	socketFile = "control.sock"
+	// errorTrailer tells of a failure in the middle of a stream.
+	errorTrailer = "Error"
+)
 
 // Status describes a running cluster. It is the output of `slipway status -o json`.
 type Status struct {
@@ -48,6 +52,8 @@ type Supervisor interface {
 	Down(ctx context.Context, purge bool) (pid int, err error)
 	// LoadImage puts the images of an archive on the node, and returns their names.
 	LoadImage(ctx context.Context, archive io.Reader) ([]string, error)
+	// Backup writes an archive of package backup.
+	Backup(ctx context.Context, w io.Writer) error
 }
 
 // atSocket calls use with a path to the socket. A socket's path holds about 100

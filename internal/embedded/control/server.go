@@ -39,6 +39,12 @@ func Serve(dir datadir.Dir, supervisor Supervisor) (stop func(), err error) {
 	mux.Handle("POST /images", reply(func(r *http.Request) ([]string, error) {
 		return supervisor.LoadImage(r.Context(), r.Body)
 	}))
+	mux.HandleFunc("GET /backup", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Trailer", errorTrailer)
+		if err := supervisor.Backup(r.Context(), w); err != nil {
+			w.Header().Set(errorTrailer, err.Error())
+		}
+	})
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }()
 	return func() {

@@ -20,7 +20,8 @@ const Format = 1
 // AdminContext names the administrator's context in the folder's kubeconfig.
 const AdminContext = "slipway"
 
-const markerFile = "slipway.json"
+// MarkerFile holds the Marker.
+const MarkerFile = "slipway.json"
 
 // The ways in which a folder can be unusable.
 var (
@@ -78,19 +79,24 @@ func (d Dir) Kubeconfig() string { return d.Path("kubeconfig") }
 // that is absent or empty, and so free to be used.
 func (d Dir) Marker() (Marker, error) {
 	var marker Marker
-	content, err := os.ReadFile(d.Path(markerFile))
+	content, err := os.ReadFile(d.Path(MarkerFile))
 	if errors.Is(err, fs.ErrNotExist) && d.empty() {
 		return marker, err
 	}
 	if errors.Is(err, fs.ErrPermission) {
 		return marker, fmt.Errorf("%w; run this through sudo", err)
 	}
-	if err != nil || json.Unmarshal(content, &marker) != nil || marker.Format < 1 || marker.ID == "" {
-		return marker, fmt.Errorf("%s %w, so it is left alone; name another with --data-dir", d, ErrForeign)
+	return ParseMarker(string(d), content)
+}
+
+// ParseMarker reads the marker of the folder or backup at path.
+func ParseMarker(path string, content []byte) (Marker, error) {
+	var marker Marker
+	if json.Unmarshal(content, &marker) != nil || marker.Format < 1 || marker.ID == "" {
+		return marker, fmt.Errorf("%s %w, so it is left alone; name another with --data-dir", path, ErrForeign)
 	}
 	if marker.Format > Format {
-		return marker, fmt.Errorf("%s %w (format %d; this one reads up to %d); upgrade Slipway, or name another folder with --data-dir",
-			d, ErrNewer, marker.Format, Format)
+		return marker, fmt.Errorf("%s %w (format %d; this one reads up to %d); upgrade Slipway to open it", path, ErrNewer, marker.Format, Format)
 	}
 	return marker, nil
 }
@@ -100,7 +106,7 @@ func (d Dir) empty() bool {
 	for _, entry := range entries {
 		// A folder that is a disk of its own has lost+found, and a crash during
 		// the first start may leave a draft of the marker.
-		if name := entry.Name(); name != "lost+found" && name != markerFile+draftSuffix {
+		if name := entry.Name(); name != "lost+found" && name != MarkerFile+draftSuffix {
 			return false
 		}
 	}
@@ -115,10 +121,10 @@ func (d Dir) Init() (Marker, error) {
 		return marker, err
 	}
 	marker = Marker{Format: Format, ID: strings.ToLower(rand.Text()[:10])}
-	if err := d.WriteJSON(markerFile, marker); err != nil {
+	if err := d.WriteJSON(MarkerFile, marker); err != nil {
 		return marker, err
 	}
-	return marker, errors.Join(GiveToUser(string(d)), GiveToUser(d.Path(markerFile)))
+	return marker, errors.Join(GiveToUser(string(d)), GiveToUser(d.Path(MarkerFile)))
 }
 
 // Purge removes the folder, if it is Slipway's. The caller holds the lock.
@@ -132,13 +138,13 @@ func (d Dir) Purge() error {
 	}
 	// The marker goes last, so that a purge that fails can be run again.
 	for _, entry := range entries {
-		if name := entry.Name(); name != markerFile && name != "lost+found" {
+		if name := entry.Name(); name != MarkerFile && name != "lost+found" {
 			if err := os.RemoveAll(d.Path(name)); err != nil {
 				return err
 			}
 		}
 	}
-	if err := os.Remove(d.Path(markerFile)); err != nil {
+	if err := os.Remove(d.Path(MarkerFile)); err != nil {
 		return err
 	}
 	_ = os.Remove(string(d)) // A mount point stays, empty.
