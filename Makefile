@@ -3,7 +3,10 @@ export CGO_ENABLED := 0
 TOOLS := $(CURDIR)/.cache/tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
-.PHONY: help build demo demo-images test test-quick lint generate clean
+IMAGES := .cache/images
+
+.DELETE_ON_ERROR:
+.PHONY: help build demo image images test test-quick lint generate clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
@@ -13,18 +16,35 @@ build: ## Build the programs into bin/
 
 demo: ## Start a cluster, and run an app bound to a service on it
 	@hack/packages.sh run
-	@hack/tools.sh oc
-	@$(MAKE) --no-print-directory build demo-images
+	@$(MAKE) --no-print-directory build images
 	@examples/demo/run.sh
 
-demo-images:
-	@go build -ldflags='-s -w' -o .cache/demo/ ./hack/pack ./examples/...
-	@cd .cache/demo && for app in hello broker; do ./pack $$app localhost/demo/$$app:1 >$$app.tar; done
+images: $(IMAGES)/apb-base.tar $(IMAGES)/postgresql.tar $(IMAGES)/guestbook.tar ## Assemble the bundles' and the demo's images
+
+# pack CONFIG turns the folder $@.root into the archive $@.
+pack = go run ./hack/pack $@.root $(1) localhost/$(basename $(@F)):1 $@ && rm -rf $@.root
+
+$(IMAGES)/apb-base.tar: $(shell find bundles/base -type f) hack/debian-root.sh
+	@echo "Assembling the Ansible base image from this system's packages"
+	@bundles/base/assemble.sh $@.root
+	@$(call pack,bundles/base/image.json)
+
+$(IMAGES)/postgresql.tar: $(shell find bundles/postgresql -type f) hack/debian-root.sh
+	@echo "Assembling the PostgreSQL image from this system's packages"
+	@bundles/postgresql/assemble.sh $@.root
+	@$(call pack,bundles/postgresql/image.json)
+
+$(IMAGES)/guestbook.tar: $(wildcard examples/guestbook/*)
+	@go build -ldflags='-s -w' -o $@.root/ ./examples/guestbook
+	@$(call pack,examples/guestbook/image.json)
+
+image: build ## Assemble the platform's image into dist/; IMAGE=REF names it, PUSH=1 pushes it
+	go run ./hack/image -name $(or $(IMAGE),localhost/slipway:dev) $(if $(PUSH),-push)
 
 test: ## Run every test, on real pods too; uses sudo
 	@hack/packages.sh run test
 	@hack/tools.sh oc kube-apiserver kube-controller-manager
-	@$(MAKE) --no-print-directory build demo-images
+	@$(MAKE) --no-print-directory build images
 	go test -count=1 -p 1 -parallel 4 -timeout 30m -exec "$(CURDIR)/hack/as-root.sh" ./...
 
 test-quick: build ## Run the tests that need no root

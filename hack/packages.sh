@@ -15,6 +15,7 @@ for purpose in "$@"; do
       ;;
     test)
       need skopeo skopeo
+      need chromium chromium
       # Test images hold busybox and nothing else, so it must need no library.
       if ! command -v busybox >/dev/null || ldd "$(command -v busybox)" >/dev/null 2>&1; then
         missing+=(busybox-static)

@@ -7,4 +7,5 @@ SKIP='libllvm.*|libz3.*|locales|postgresql-(client-)?common' "$here/../../hack/d
 cp -r "$here/root/." "$root"
 ln -sr "$root"/usr/lib/postgresql/*/bin/* "$root/usr/local/bin/"
 mkdir -p "$root/var/lib/pgsql/data" "$root/run/postgresql"
+rm -rf "$root/var/run" && ln -s ../run "$root/var/run"
 chmod 777 "$root/var/lib/pgsql" "$root/var/lib/pgsql/data" "$root/run/postgresql"

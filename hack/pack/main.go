@@ -1,7 +1,9 @@
-// Command pack writes, to standard output, an image that holds one static program.
+// Command pack writes a folder as an image archive, with the settings of a JSON file.
 package main
 
 import (
+	"encoding/json"
+	"errors"
 	"log"
 	"os"
 	"runtime"
@@ -13,19 +15,31 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 3 {
-		log.Fatal("usage: pack PROGRAM IMAGE-NAME > FILE")
+	if len(os.Args) != 5 {
+		log.Fatal("usage: pack FOLDER CONFIG IMAGE-NAME ARCHIVE")
 	}
-	program, err := os.ReadFile(os.Args[1])
-	if err != nil {
+	if err := pack(os.Args[1], os.Args[2], os.Args[3], os.Args[4]); err != nil {
 		log.Fatal(err)
 	}
-	config := v1.Config{Entrypoint: []string{"/app"}, User: "1001", ExposedPorts: map[string]struct{}{"8080/tcp": {}}}
-	image, err := imagefile.Build(runtime.GOARCH, config, map[string]imagefile.File{"app": {Mode: 0o755, Content: program}})
-	if err == nil {
-		err = imagefile.Write(os.Stdout, os.Args[2], image)
-	}
+}
+
+func pack(folder, configFile, name, archive string) error {
+	var config v1.Config
+	content, err := os.ReadFile(configFile)
 	if err != nil {
-		log.Fatal(err)
+		return err
 	}
+	files := map[string]imagefile.File{}
+	if err := errors.Join(json.Unmarshal(content, &config), imagefile.AddFolder(files, "/", folder)); err != nil {
+		return err
+	}
+	image, err := imagefile.Build(runtime.GOARCH, config, files)
+	if err != nil {
+		return err
+	}
+	out, err := os.Create(archive)
+	if err != nil {
+		return err
+	}
+	return errors.Join(imagefile.Write(out, name, image), out.Close())
 }

@@ -4,6 +4,7 @@ package embedded
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,9 +21,9 @@ func TestDemoRunsTwice(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	for range 2 {
+	for run := range 2 {
 		out, err := testcluster.Command{Program: filepath.Join(testcluster.Root(), "examples/demo/run.sh"), Env: env}.Run(t.Context())
-		if err != nil || !strings.Contains(out, "Hello from hello-1-") {
+		if err != nil || !strings.Contains(out, fmt.Sprintf("visit %d at", run+1)) {
 			t.Fatalf("%v\n%s", err, out)
 		}
 	}

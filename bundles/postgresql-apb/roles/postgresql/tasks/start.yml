@@ -6,12 +6,11 @@
 
 - name: Wait for the server
   kubernetes.core.k8s_info:
-    kind: Pod
+    api_version: apps.openshift.io/v1
+    kind: DeploymentConfig
     namespace: "{{ namespace }}"
-    label_selectors: ["app={{ app }}", "plan={{ plan }}"]
+    name: "{{ app }}-{{ plan }}"
     wait: true
-    wait_condition: {type: Ready}
+    wait_condition: {type: Available}
     wait_sleep: 1
     wait_timeout: 600
-  register: started
-  failed_when: started is failed or not started.resources

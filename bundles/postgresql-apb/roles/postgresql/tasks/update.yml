@@ -30,7 +30,7 @@
   - name: Copy the roles and the data
     kubernetes.core.k8s_exec:
       namespace: "{{ namespace }}"
-      pod: "{{ started.resources[0].metadata.name }}"
+      pod: "{{ (running | selectattr('labels.plan', '==', plan) | first).name }}"
       command: >-
         bash -ec 'set -o pipefail; export PGPASSWORD=$POSTGRESQL_ADMIN_PASSWORD;
         pg_dumpall {{ old }} --roles-only | psql --quiet 2>/dev/null;
@@ -46,6 +46,15 @@
       namespace: "{{ namespace }}"
       pod: "{{ servers[0].name }}"
       command: "{{ psql }} -c 'ALTER SYSTEM RESET default_transaction_read_only' -c 'SELECT pg_reload_conf()'"
+
+  # A rollout that has failed is not tried again, so the next attempt needs a new one.
+  - name: Remove the new server
+    kubernetes.core.k8s:
+      state: absent
+      api_version: apps.openshift.io/v1
+      kind: DeploymentConfig
+      namespace: "{{ namespace }}"
+      name: "{{ app }}-{{ plan }}"
 
   - name: Change the plan
     fail: {msg: "the data stays on the old server: {{ ansible_failed_result.stderr | default(ansible_failed_result.msg) }}"}

@@ -13,7 +13,7 @@ stringData:
 {% endif %}
 {% if plan == 'prod' %}
 ---
-{% include 'volume.yml' %}
+{{ lookup('template', 'volume.yml') }}
 
 {% endif %}
 ---

@@ -1,0 +1,110 @@
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+
+	"github.com/slipway-project/slipway/internal/imagefile"
+)
+
+const defaultBase = "openshift/apb-base:latest"
+
+// author is what the commands share.
+type author struct {
+	factory cmdutil.Factory
+	genericiooptions.IOStreams
+	base string
+}
+
+// New returns `bundle` and its subcommands.
+func New(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
+	a := &author{factory: f, IOStreams: streams}
+	cmd := &cobra.Command{Use: "bundle", Short: "Write, test and publish Ansible Playbook Bundles", Run: cmdutil.DefaultSubCommandRun(streams.ErrOut)}
+	cmd.AddCommand(a.newInit(), a.newValidate(), a.newBuild(), a.newPush(), a.newTest())
+	return cmd
+}
+
+func (a *author) newInit() *cobra.Command {
+	return &cobra.Command{
+		Use: "init FOLDER", Short: "Start a bundle that works as it is", Example: "  slipway bundle init greeter-apb", Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if err := initFolder(args[0]); err != nil {
+				return err
+			}
+			fmt.Fprintf(a.Out, "Made %s. Edit apb.yml and playbooks/, and then run `slipway bundle test %[1]s`.\n", args[0])
+			return nil
+		},
+	}
+}
+
+func (a *author) newValidate() *cobra.Command {
+	return &cobra.Command{
+		Use: "validate [FOLDER]", Short: "Check apb.yml, and that each action has a playbook", Example: "  slipway bundle validate greeter-apb", Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			bundle, err := openFolder(args, a.ErrOut)
+			if err == nil {
+				fmt.Fprintf(a.Out, "%s is valid.\n", bundle.spec.Name)
+			}
+			return err
+		},
+	}
+}
+
+// withImage has cmd build the bundle's image, and then call use.
+func (a *author) withImage(cmd *cobra.Command, use func(context.Context, *folder, v1.Image) error) *cobra.Command {
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.Flags().StringVar(&a.base, "base", defaultBase, "the base image: a docker archive, or PROJECT/NAME:TAG in the cluster's registry")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		bundle, err := openFolder(args, a.ErrOut)
+		if err != nil {
+			return err
+		}
+		base, err := a.baseImage(cmd.Context())
+		if err != nil {
+			return fmt.Errorf("reading the base image %s: %w; `make images` assembles one", a.base, err)
+		}
+		image, err := bundle.image(base)
+		if err != nil {
+			return err
+		}
+		return use(cmd.Context(), bundle, image)
+	}
+	return cmd
+}
+
+func (a *author) newBuild() *cobra.Command {
+	cmd := &cobra.Command{Use: "build [FOLDER]", Short: "Write the bundle's image as an archive", Example: "  slipway bundle build greeter-apb --base apb-base.tar -o greeter.tar"}
+	output := cmd.Flags().StringP("output", "o", "", "the archive to write (default NAME.tar)")
+	return a.withImage(cmd, func(_ context.Context, bundle *folder, image v1.Image) error {
+		file, err := os.Create(cmp.Or(*output, bundle.spec.Name+".tar"))
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(imagefile.Write(file, "localhost/"+bundle.spec.Name+":latest", image), file.Close()); err != nil {
+			return errors.Join(err, os.Remove(file.Name()))
+		}
+		fmt.Fprintln(a.Out, "Wrote", file.Name())
+		return nil
+	})
+}
+
+func (a *author) newPush() *cobra.Command {
+	cmd := &cobra.Command{Use: "push [FOLDER]", Short: "Build the bundle, and offer it in the catalog", Example: "  slipway bundle push greeter-apb"}
+	to := cmd.Flags().String("to", "", "where to push, as PROJECT/NAME:TAG (default openshift/NAME:latest)")
+	return a.withImage(cmd, func(ctx context.Context, bundle *folder, image v1.Image) error {
+		target := cmp.Or(*to, "openshift/"+bundle.spec.Name+":latest")
+		if _, err := a.push(ctx, target, image); err != nil {
+			return err
+		}
+		fmt.Fprintf(a.Out, "Pushed %s. `slipway marketplace` shows it once the broker has read it.\n", target)
+		return nil
+	})
+}

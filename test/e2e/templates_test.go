@@ -1,0 +1,36 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/slipway-project/slipway/internal/testcluster"
+)
+
+// The template is from OpenShift 3: it has no API groups, and builds its own image.
+func TestAPublishedTemplateRuns(t *testing.T) {
+	file := filepath.Join(testcluster.Root(), "..", "shared", "corpus", "apps", "radanalyticsio_oshinko-s2i__javabuilddc.json")
+	if _, err := os.Stat(file); err != nil {
+		t.Skipf("the corpus of published manifests is absent: %v", err)
+	}
+	t.Parallel()
+	c := cluster(t)
+	p, router := c.Project(t), c.Status(t).Router
+	app := p.Command("oc", "new-app", "-f", "-", "-p", "APPLICATION_NAME=spark")
+	app.Stdin = p.Slipway("convert", "-f", file, "-o", "json")
+	// oc fails on the BuildConfig, and creates the rest.
+	if stdout, stderr, _ := app.Outputs(t.Context()); !strings.Contains(stderr, "/spark:latest") || !strings.Contains(stdout, `deploymentconfig.apps.openshift.io "spark" created`) {
+		t.Fatalf("oc new-app printed %s%s", stdout, stderr)
+	}
+	c.PushImage(t, p.Name+"/spark:latest", testcluster.BusyboxImage(t, testcluster.WebScript))
+	p.OC("expose", "service", "spark")
+	testcluster.Eventually(t, func() error {
+		if page, err := throughRouter(t.Context(), router, "spark-"+p.Name+".apps.localhost"); page != "hello" {
+			return fmt.Errorf("got %q (%w)", page, err)
+		}
+		return nil
+	})
+}
