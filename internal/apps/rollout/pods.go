@@ -83,10 +83,10 @@ func (r *run) helperPod(name string, c corev1.Container) *corev1.Pod {
 	})
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Name:            name,
-			Namespace:       r.latest.Namespace,
-			Labels:          with(r.strategy.Labels, appsv1.DeployerPodForDeploymentLabel, r.latest.Name),
-			Annotations:     with(r.strategy.Annotations, appsv1.DeploymentAnnotation, r.latest.Name),
+			Name:        name,
+			Namespace:   r.latest.Namespace,
+			Labels:      with(r.strategy.Labels, appsv1.DeployerPodForDeploymentLabel, r.latest.Name),
+			Annotations: with(r.strategy.Annotations, appsv1.DeploymentAnnotation, r.latest.Name),
 			// Kubernetes would take a controller's reference off a pod that its selector does not match.
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ReplicationController", Name: r.latest.Name, UID: r.latest.UID}},
 		},
