@@ -19,8 +19,8 @@ func TestAPublishedTemplateRuns(t *testing.T) {
 	t.Parallel()
 	c := cluster(t)
 	p, router := c.Project(t), c.Status(t).Router
-	app := p.Command("oc", "new-app", "-f", "-", "-p", "APPLICATION_NAME=spark")
-	app.Stdin = p.Slipway("convert", "-f", file, "-o", "json")
+	template := strings.TrimSpace(p.OCWithInput(p.Slipway("convert", "-f", file), "create", "-f", "-", "-o", "jsonpath={.metadata.name}"))
+	app := p.Command("oc", "new-app", "--template", template, "-p", "APPLICATION_NAME=spark")
 	// oc fails on the BuildConfig, and creates the rest.
 	if stdout, stderr, _ := app.Outputs(t.Context()); !strings.Contains(stderr, "/spark:latest") || !strings.Contains(stdout, `deploymentconfig.apps.openshift.io "spark" created`) {
 		t.Fatalf("oc new-app printed %s%s", stdout, stderr)
