@@ -57,6 +57,9 @@ func (c *Cluster) Install(ctx context.Context, r Request) error {
 	if err := c.awaitHealth(ctx, r.Timeout, r.Say); err != nil {
 		return err
 	}
+	if err := c.restoreOwners(ctx); err != nil {
+		return err
+	}
 	if err := c.Apply(ctx, Only(plan, Content)); err != nil {
 		return err
 	}

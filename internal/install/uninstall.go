@@ -36,6 +36,9 @@ func (c *Cluster) Uninstall(ctx context.Context, purge bool, say func(string)) e
 	if err := c.stop(ctx); err != nil {
 		return err
 	}
+	if err := c.parkOwners(ctx); err != nil {
+		return err
+	}
 	say("Removing its APIs, webhooks and roles")
 	if err := c.Prune(ctx, nil); err != nil {
 		return err
@@ -150,14 +153,11 @@ func (c *Cluster) purge(ctx context.Context) error {
 		return err
 	}
 	// The garbage collector cannot act for owners whose API is gone.
-	doomed, err := c.list(ctx, kindV1("", "ReplicationController"))
+	doomed, err := c.everything(ctx, nil, client.HasLabels{parkedOwners})
 	if err != nil {
 		return err
 	}
-	doomed = slices.DeleteFunc(doomed, func(rc Object) bool {
-		owner := metav1.GetControllerOf(rc)
-		return owner == nil || owner.Kind != "DeploymentConfig"
-	})
+	doomed = slices.DeleteFunc(doomed, func(obj Object) bool { return len(obj.GetOwnerReferences()) > 0 })
 	for _, kind := range append([]schema.GroupVersionKind{crdKind, kindV1("", "Namespace")}, wiring...) {
 		found, err := c.list(ctx, kind, ours)
 		if err != nil {

@@ -204,7 +204,13 @@ func (l *life) reinstall() {
 	l.project.OC("patch", "dc/web", "--type=merge", "-p", `{"metadata":{"finalizers":["test.example/hold"]}}`)
 	l.prints("records.slipway.internal/guard", guards...)
 
+	owner := l.project.OC("get", "dc/web", "-o", "jsonpath={.metadata.uid}")
+	l.project.OC("create", "configmap", "owned")
+	l.project.OC("patch", "configmap/owned", "-p", `{"metadata":{"ownerReferences":[{"apiVersion":"apps.openshift.io/v1","kind":"DeploymentConfig","name":"web","uid":"`+owner+`"}]}}`)
+	owners := []string{"get", "configmap/owned", "rc/web-2", "-o", "jsonpath={.items[*].metadata.ownerReferences[*].uid}"}
+
 	l.project.Slipway("uninstall")
+	l.prints("", owners...) // The garbage collector would take an owner whose API is gone for deleted.
 	l.prints("", "get", "pods", "-n", install.Namespace)
 	l.prints("", "get", "apiservices,validatingwebhookconfigurations,mutatingwebhookconfigurations,clusterroles", "-l", "slipway.internal/installed")
 	l.prints("", guards...)
@@ -212,6 +218,7 @@ func (l *life) reinstall() {
 
 	l.project.Slipway("install", "--image", image, "--timeout=3m")
 	l.prints(before, identities...)
+	l.prints(owner+" "+owner, owners...)
 	l.prints("records.slipway.internal/guard", guards...)
 	l.prints("1Gi", "get", "pvc/slipway-data", "-n", install.Namespace, "-o", "jsonpath={.spec.resources.requests.storage}")
 	l.project.OC("set", "env", "dc/web", "HOLD-")
