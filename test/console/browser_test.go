@@ -70,7 +70,7 @@ func (b *browser) until(script string, args ...any) {
 
 func (b *browser) open(path string) {
 	b.t.Helper()
-	run(b, chromedp.Navigate(b.site + path))
+	run(b, chromedp.Navigate(b.site+path))
 }
 
 func (b *browser) fill(selector, value string) {

@@ -20,6 +20,7 @@ func TestAPublishedTemplateRuns(t *testing.T) {
 	c := cluster(t)
 	p, router := c.Project(t), c.Status(t).Router
 	template := strings.TrimSpace(p.OCWithInput(p.Slipway("convert", "-f", file), "create", "-f", "-", "-o", "jsonpath={.metadata.name}"))
+	p.OC("create", "serviceaccount", "oshinko") // The template expects it.
 	app := p.Command("oc", "new-app", "--template", template, "-p", "APPLICATION_NAME=spark")
 	// oc fails on the BuildConfig, and creates the rest.
 	if stdout, stderr, _ := app.Outputs(t.Context()); !strings.Contains(stderr, "/spark:latest") || !strings.Contains(stdout, `deploymentconfig.apps.openshift.io "spark" created`) {
