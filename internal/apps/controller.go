@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
@@ -42,6 +43,7 @@ type reconciler struct {
 	client       client.Client
 	config       *rest.Config
 	events       *events.Recorder
+	pace         pace
 }
 
 // AddController adds the controller that rolls out deployment configs.
@@ -55,6 +57,7 @@ func AddController(ctx context.Context, mgr manager.Manager, recorder *events.Re
 		client: mgr.GetClient(),
 		config: mgr.GetConfig(),
 		events: recorder,
+		pace:   pace{cache.NewExpiring()},
 	}
 	return builder.ControllerManagedBy(mgr).
 		For(&appsv1.DeploymentConfig{}).
@@ -95,7 +98,7 @@ func (r *reconciler) triggeredBy(ctx context.Context, stream client.Object) []re
 // server says: a step that rested on a stale view of another object could take away too many pods.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	o, err := r.cached.observe(ctx, req.NamespacedName)
-	if o == nil || rollout.Next(*o) == nil {
+	if o == nil || r.pace.next(o) == nil {
 		return revisit(o), err
 	}
 	refusals := map[string]string{}
@@ -107,12 +110,13 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 			}
 			o.Refusals = refusals
 		}
-		step := rollout.Next(*o)
+		step := r.pace.next(o)
 		if step == nil {
 			return revisit(o), nil
 		}
 		switch err := r.take(ctx, o.Config, step); {
 		case err == nil:
+			r.pace.took(o, step)
 			r.report(o.Config, step.Event)
 			o = withResult(o, step)
 		case step.Key != "" && refused(err):
