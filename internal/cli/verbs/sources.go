@@ -1,7 +1,6 @@
 package verbs
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/slipway-project/slipway/internal/manifest"
@@ -22,7 +20,10 @@ import (
 // read reads what the flags -f, -R and -k name, by kubectl's rules: files, patterns, folders, URLs and "-".
 func read(ctx context.Context, options resource.FilenameOptions, stdin io.Reader) ([]*manifest.File, error) {
 	if options.Kustomize != "" {
-		file, err := kustomize(options)
+		if len(options.Filenames) > 0 || options.Recursive {
+			return nil, errors.New("-k cannot be used with -f or -R")
+		}
+		file, err := kustomize(options.Kustomize)
 		return []*manifest.File{file}, err
 	}
 	var files []*manifest.File
@@ -113,18 +114,4 @@ func open(ctx context.Context, name string) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("reading %s: the server answered %s", name, response.Status)
 	}
 	return response.Body, nil
-}
-
-func kustomize(options resource.FilenameOptions) (*manifest.File, error) {
-	infos, err := resource.NewLocalBuilder().Unstructured().FilenameParam(false, &options).Flatten().Do().Infos()
-	if err != nil {
-		return nil, err
-	}
-	var built bytes.Buffer
-	for _, info := range infos {
-		if err := unstructured.UnstructuredJSONScheme.Encode(info.Object, &built); err != nil {
-			return nil, err
-		}
-	}
-	return manifest.Read(options.Kustomize, &built)
 }
