@@ -45,11 +45,11 @@ test: ## Run every test, on real pods too; uses sudo
 	@hack/packages.sh run test
 	@hack/tools.sh oc kube-apiserver kube-controller-manager
 	@$(MAKE) --no-print-directory build images
-	go test -count=1 -p 1 -parallel 4 -timeout 30m -exec "$(CURDIR)/hack/as-root.sh" ./...
+	go test -vet=off -count=1 -p 1 -parallel 4 -timeout 30m -exec "$(CURDIR)/hack/as-root.sh" ./...
 
 test-quick: build ## Run the tests that need no root
 	@hack/tools.sh oc
-	go test -count=1 -p 1 -parallel 4 -timeout 30m -short ./...
+	go test -vet=off -count=1 -p 1 -parallel 4 -timeout 30m -short ./...
 
 lint: ## Run go vet and golangci-lint
 	@hack/tools.sh golangci-lint
