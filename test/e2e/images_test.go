@@ -33,3 +33,17 @@ func TestPodsPullOnlyTheirOwnProjectsImages(t *testing.T) {
 	other.OC("run", "stranger", "--image="+streams.Registry+"/"+owner.Name+"/web:1")
 	reaches(other, "stranger", "403 Forbidden")
 }
+
+func TestALoadedImageStillRunsOnceItsTwinHasBeenPulled(t *testing.T) {
+	t.Parallel()
+	c := cluster(t)
+	p := c.Project(t)
+	image := testcluster.BusyboxImage(t, "echo twin")
+	c.LoadImage(t, "localhost/twin:1", image)
+	c.PushImage(t, p.Name+"/twin:1", image)
+	for i, name := range []string{streams.Registry + "/" + p.Name + "/twin:1", "localhost/twin:1"} {
+		pod := fmt.Sprint("twin-", i)
+		p.OC("run", pod, "--restart=Never", "--image="+name)
+		awaitOutput(t, p, "twin", "logs", pod)
+	}
+}
