@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -29,6 +30,8 @@ type Options struct {
 	Node bool
 	// Args are further flags for `slipway up`.
 	Args []string
+	// Fill, if set, makes the data folder before the first start.
+	Fill func(dir string) error
 }
 
 // Cluster is a running embedded cluster. It is offline, and can reach the host's loopback.
@@ -46,6 +49,8 @@ type Cluster struct {
 
 	options Options
 	busybox sync.Once
+	// dismiss ends the watchdog.
+	dismiss func()
 }
 
 var shared struct {
@@ -130,10 +135,29 @@ func start(options Options) (*Cluster, error) {
 	if options.Node {
 		c.Host = "host.slipway.internal"
 	}
-	if err := c.up(); err != nil {
+	if c.dismiss, err = watchdog(dir); err != nil {
+		return nil, err
+	}
+	if options.Fill != nil {
+		err = options.Fill(dir)
+	}
+	if err == nil {
+		err = c.up()
+	}
+	if err != nil {
 		return nil, errors.Join(err, c.close(true))
 	}
 	return c, nil
+}
+
+// watchdog removes a cluster if this process ends without doing so, as it does at a timeout or a panic.
+func watchdog(dir string) (dismiss func(), err error) {
+	cmd := exec.Command("sh", "-c", `trap '' INT TERM HUP; read -r _; "$0" down --purge --data-dir "$1"`, Binary("slipway"), dir)
+	lifeline, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	return func() { _, _, _ = cmd.Process.Kill(), lifeline.Close(), cmd.Wait() }, cmd.Start()
 }
 
 func (c *Cluster) up() (err error) {
@@ -182,6 +206,7 @@ func (c *Cluster) close(showLog bool) error {
 		lines := strings.SplitAfter(string(content), "\n")
 		fmt.Print("The end of the platform's log:\n", strings.Join(lines[max(0, len(lines)-30):], ""))
 	}
+	defer c.dismiss()
 	_, err := c.Run("down", "--purge")
 	return errors.Join(err, os.RemoveAll(filepath.Dir(c.Dir)))
 }
