@@ -6,7 +6,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 IMAGES := .cache/images
 
 .DELETE_ON_ERROR:
-.PHONY: help build demo image images test test-quick lint generate clean
+.PHONY: help build demo image images dist test test-quick test-guest faults bench lint generate clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
@@ -41,15 +41,27 @@ $(IMAGES)/guestbook.tar: $(wildcard examples/guestbook/*)
 image: build ## Assemble the platform's image into dist/; IMAGE=REF names it, PUSH=1 pushes it
 	go run ./hack/image -name $(or $(IMAGE),localhost/slipway:dev) $(if $(PUSH),-push)
 
+dist: build ## Build the packages into dist/; PLATFORMS="linux/arm64 darwin/arm64 windows/amd64" for others
+	@hack/dist.sh $(or $(PLATFORMS),$(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH))
+
 test: ## Run every test, on real pods too; uses sudo
 	@hack/packages.sh run test
 	@hack/tools.sh oc kube-apiserver kube-controller-manager
-	@$(MAKE) --no-print-directory build images
+	@$(MAKE) --no-print-directory build images dist
 	go test -vet=off -count=1 -p 1 -parallel 4 -timeout 30m -exec "$(CURDIR)/hack/as-root.sh" ./...
 
 test-quick: build ## Run the tests that need no root
 	@hack/tools.sh oc
 	go test -vet=off -count=1 -p 1 -parallel 4 -timeout 30m -short ./...
+
+test-guest: ## Run the main job from the .deb, in an emulated machine with systemd and cgroup v2
+	@hack/packages.sh guest
+	@$(MAKE) --no-print-directory build images dist PLATFORMS=linux/amd64
+	@test/guest/run.sh
+
+bench: build ## Measure the ratios of docs/performance.md; uses sudo. BENCH=Rollout picks one
+	@hack/packages.sh run test bench
+	go test -vet=off -timeout 90m -exec "$(CURDIR)/hack/as-root.sh" -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./test/bench
 
 lint: ## Run go vet and golangci-lint
 	@hack/tools.sh golangci-lint

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the host packages that are missing. The arguments name what they are for: run, test.
+# Installs the host packages that are missing. The arguments name what they are for: run, test, bench, guest.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 as_root=$(dirname "$0")/as-root.sh
@@ -20,6 +20,16 @@ for purpose in "$@"; do
       if ! command -v busybox >/dev/null || ldd "$(command -v busybox)" >/dev/null 2>&1; then
         missing+=(busybox-static)
       fi
+      ;;
+    bench)
+      need nginx nginx-light
+      need wrk wrk
+      ;;
+    guest)
+      need qemu-system-x86_64 qemu-system-x86
+      need mmdebstrap mmdebstrap
+      need mke2fs e2fsprogs
+      need systemctl systemd
       ;;
     *) echo "unknown purpose: $purpose" >&2 && exit 2 ;;
   esac

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
 # The main job: a cluster, a project, a database, and an app bound to it. `make demo`
-# builds what this needs. SLIPWAY_DATA_DIR and SLIPWAY_UP_FLAGS choose the cluster.
+# builds what this needs. SLIPWAY_DATA_DIR and SLIPWAY_UP_FLAGS choose the cluster,
+# and SLIPWAY_BIN the folder of an installed slipway.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 export SLIPWAY_DATA_DIR=${SLIPWAY_DATA_DIR:-$HOME/.slipway}
 export KUBECONFIG=$SLIPWAY_DATA_DIR/kubeconfig
-PATH=$PWD/bin:$PATH
+bin=${SLIPWAY_BIN:-$PWD/bin}
+PATH=$bin:$PATH
 class=localregistry-postgresql-apb
 
 step() { printf '\n==> %s\n' "$*"; }
@@ -15,7 +17,7 @@ exists() { slipway get "$1" >/dev/null 2>&1; }
 step "Starting the cluster"
 if ! slipway status 2>/dev/null; then
   # shellcheck disable=SC2086 # The flags are separate words.
-  hack/as-root.sh bin/slipway up --detach --data-dir "$SLIPWAY_DATA_DIR" ${SLIPWAY_UP_FLAGS:-}
+  hack/as-root.sh "$bin/slipway" up --detach --data-dir "$SLIPWAY_DATA_DIR" ${SLIPWAY_UP_FLAGS:-}
 fi
 slipway config use-context slipway >/dev/null
 
@@ -23,7 +25,7 @@ step "Offering PostgreSQL in the catalog"
 run slipway image push .cache/images/postgresql.tar openshift/postgresql:latest
 run slipway image push .cache/images/apb-base.tar openshift/apb-base:latest
 run slipway bundle push bundles/postgresql-apb
-for _ in $(seq 120); do
+for _ in $(seq 600); do
   [[ $(slipway marketplace) != *$class* ]] || break
   sleep 0.5
 done
@@ -52,7 +54,7 @@ cat <<NEXT
 
 The cluster is still running. Next:
 
-  export KUBECONFIG=$KUBECONFIG PATH=$PWD/bin:\$PATH
+  export KUBECONFIG=$KUBECONFIG PATH=$bin:\$PATH
   curl $url
   slipway get all
   slipway update-service db --plan prod --wait    # the rows move to a volume

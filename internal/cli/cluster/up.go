@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-project/slipway/internal/embedded"
@@ -73,4 +74,5 @@ func (t terminal) Ready(status control.Status) {
 	fmt.Fprint(t.out, "\nSlipway is up.\n\n")
 	printAddresses(t.out, status)
 	fmt.Fprintf(t.out, "\nFor oc and kubectl:\n\n  export KUBECONFIG=%s\n", status.Kubeconfig)
+	_, _ = daemon.SdNotify(true, daemon.SdNotifyReady) // Does nothing unless systemd started this.
 }

@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# What a user does on a machine with systemd and cgroup v2. It runs in the guest, as an ordinary account with sudo.
+set -euo pipefail
+export SLIPWAY_BIN=/usr/bin SLIPWAY_UP_FLAGS=--offline KUBECONFIG=$HOME/.slipway/kubeconfig
+
+step() { printf '\n### %s (at %d s)\n' "$*" $SECONDS; }
+expect() { [[ $1 == *"$2"* ]] || { echo "got '$1', want '$2'" && false; }; }
+nothing_is_left() {
+  expect "processes: $(pgrep -c '^(slipway|containerd-shim|postgres|guestbook)')." "processes: 0."
+  expect "cgroups: $(find /sys/fs/cgroup -name 'slipway-*')." "cgroups: ."
+}
+explain() {
+  slipway get pods,events -A || true
+  sudo sh -c 'tail -n 15 /home/dev/.slipway/logs/*.log /var/lib/slipway/logs/*.log; journalctl -n 20 --no-pager -u slipway' | cut -c1-400
+}
+trap explain ERR
+set -E
+
+step "The machine: $(uname -r)"
+expect "$(stat -fc %T /sys/fs/cgroup)" cgroup2fs
+expect "links: $(ls /sys/class/net)." "links: lo."
+
+step "Installing the package"
+sudo dpkg -i slipway_*.deb
+
+step "The main job, through sudo"
+examples/demo/run.sh
+
+step "A container's limits are its cgroup's"
+slipway apply -f - <<POD
+apiVersion: v1
+kind: Pod
+metadata: {name: limited}
+spec:
+  restartPolicy: Never
+  containers:
+  - name: limited
+    image: image-registry.openshift-image-registry.svc:5000/openshift/postgresql:latest
+    command: [cat, /sys/fs/cgroup/memory.max, /sys/fs/cgroup/cpu.max]
+    resources: {limits: {memory: 64Mi, cpu: 500m}}
+POD
+slipway wait --for=jsonpath='{.status.phase}'=Succeeded --timeout=10m pod/limited
+expect "$(slipway logs limited)" $'67108864\n50000 100000'
+
+step "Stopping, with no sudo"
+slipway down
+nothing_is_left
+
+step "The same data, as a service"
+sudo mv ~/.slipway /var/lib/slipway
+echo SLIPWAY_UP_FLAGS=--offline | sudo tee /etc/default/slipway
+sudo systemctl start slipway
+sudo slipway status --data-dir /var/lib/slipway
+expect "$(curl --silent --fail --retry 120 --retry-delay 5 --retry-all-errors http://guestbook-demo.apps.localhost:8080/)" visit
+
+step "Removing the package stops the service, and keeps the data"
+sudo dpkg --purge slipway
+nothing_is_left
+sudo test -d /var/lib/slipway/etcd
+
+echo "The guest passed in $SECONDS s."
