@@ -3,7 +3,11 @@ package osb
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 )
+
+// maxEntries bounds the work on a catalog of very many tiny entries.
+const maxEntries = 100_000
 
 // A Catalog is what a broker offers.
 type Catalog struct {
@@ -98,12 +102,17 @@ func (c *Catalog) UnmarshalJSON(data []byte) error {
 		return errors.New(`it has no list of "services"`)
 	}
 	*c = Catalog{Services: []Service{}}
+	entries := len(list.Services)
 	for _, raw := range list.Services {
 		var entry struct {
 			Service
 			Plans []json.RawMessage `json:"plans"`
 		}
-		if !c.decodeEntry(raw, &entry, false) {
+		readable := c.decodeEntry(raw, &entry, false)
+		if entries += len(entry.Plans); entries > maxEntries {
+			return fmt.Errorf("it has more than %d services and plans", maxEntries)
+		}
+		if !readable {
 			continue
 		}
 		for _, raw := range entry.Plans {

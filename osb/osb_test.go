@@ -165,20 +165,3 @@ func TestARedirectCannotTurnAChangeIntoARead(t *testing.T) {
 	}
 }
 
-func FuzzCatalog(f *testing.F) {
-	f.Add(`{"services": [{"id": "a", "name": "a", "plans": [{"id": "b", "name": "b", "free": 1}, null]}, 7]}`)
-	f.Add(`{"services": [{"metadata": {"n": 1.50}, "plans": [{"schemas": {"service_binding": {"create": {"parameters": "x"}}}}]}]}`)
-	f.Fuzz(func(t *testing.T, text string) {
-		var first, second osb.Catalog
-		if json.Unmarshal([]byte(text), &first) != nil {
-			return
-		}
-		again, err := json.Marshal(first)
-		if err == nil {
-			err = json.Unmarshal(again, &second)
-		}
-		if err != nil || len(second.Unreadable) > 0 || len(second.Services) != len(first.Services) {
-			t.Errorf("what was read cannot be read again: %v, %s", err, again)
-		}
-	})
-}

@@ -187,6 +187,9 @@ func withoutContent(err error) error {
 	if _, ok := errors.AsType[*json.SyntaxError](err); ok || errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("it is not valid JSON")
 	}
+	if _, ok := errors.AsType[*time.ParseError](err); ok || strings.HasPrefix(err.Error(), "Time.UnmarshalJSON") {
+		return errors.New("it has a time that is not in the form of RFC 3339")
+	}
 	return err
 }
 

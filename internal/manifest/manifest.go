@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
+const maxSize = 64 << 20
+
 // File is what one file holds.
 type File struct {
 	Name string
@@ -43,9 +45,12 @@ func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line,
 // Read reads any number of YAML or JSON documents. The name is for messages.
 // A fault in the content is an *Error.
 func Read(name string, r io.Reader) (*File, error) {
-	data, err := io.ReadAll(r)
+	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", name, err)
+	}
+	if len(data) > maxSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB for a manifest; split it", name, maxSize>>20)
 	}
 	text, err := Text(name, data)
 	if err != nil {

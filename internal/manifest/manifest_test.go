@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -159,6 +160,12 @@ func TestABuildConfigIsToldWhereToPush(t *testing.T) {
 }
 
 // FuzzRead checks that any input gives an error with a line, or objects that read back the same.
+func TestAnEndlessFileIsRefused(t *testing.T) {
+	if _, err := manifest.Read("f", rand.NewChaCha8([32]byte{})); err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, text := range sameFile {
 		f.Add([]byte(text))

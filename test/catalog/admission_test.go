@@ -2,6 +2,7 @@ package catalog_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -148,4 +149,14 @@ func TestBadSpecsAreRefused(t *testing.T) {
 	s.delete(db)
 	refused(t, s.api.Create(t.Context(), s.binding("late")), "is being deleted")
 	equal(t, "binds", len(s.Requests(osbtest.Bind)), 1)
+}
+
+func TestParametersPastTheLimitAreRefusedAtOnce(t *testing.T) {
+	t.Parallel()
+	s := unregistered(t)
+	db, app := s.instance("db"), s.binding("app")
+	db.Spec.Parameters = raw(`{"text": "` + strings.Repeat("x", 256<<10) + `"}`)
+	app.Spec.Parameters = db.Spec.Parameters
+	refused(t, s.api.Create(t.Context(), db), "take 257 KiB; the limit is 256 KiB")
+	refused(t, s.api.Create(t.Context(), app), "take 257 KiB; the limit is 256 KiB")
 }

@@ -21,6 +21,7 @@ import (
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/catalog/access"
 	"github.com/slipway-project/slipway/internal/catalog/offering"
+	"github.com/slipway-project/slipway/internal/catalog/parameters"
 	"github.com/slipway-project/slipway/internal/catalog/status"
 )
 
@@ -105,6 +106,14 @@ func (r *review) keepIdentity(obj client.Object, spec, old *sc.RequestSpec) erro
 		return refuse("spec.externalID must start with a letter or digit, and hold only those and '-', '.', '_' and '~'")
 	}
 	return nil
+}
+
+// checkParameters refuses at once what the controller would only hold up.
+func checkParameters(spec *sc.RequestSpec) error {
+	if spec.Parameters == nil {
+		return nil
+	}
+	return parameters.CheckSize(spec.Parameters.Raw)
 }
 
 var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._~-]*$`)

@@ -17,6 +17,7 @@ import (
 func (r *review) binding(ctx context.Context, b, old *sc.ServiceBinding) error {
 	spec := &b.Spec
 	if err := errors.Join(
+		checkParameters(&spec.RequestSpec),
 		r.keepIdentity(b, &spec.RequestSpec, &old.Spec.RequestSpec),
 		keepCount("rotateRequests", &spec.RotateRequests, old.Spec.RotateRequests),
 	); err != nil {

@@ -16,6 +16,7 @@ func (r *review) instance(ctx context.Context, inst, old *sc.ServiceInstance) er
 	spec := &inst.Spec
 	if err := errors.Join(
 		checkSelectors(spec.PlanReference),
+		checkParameters(&spec.RequestSpec),
 		r.keepIdentity(inst, &spec.RequestSpec, &old.Spec.RequestSpec),
 		keepCount("updateRequests", &spec.UpdateRequests, old.Spec.UpdateRequests),
 		keepCount("upgradeRequests", &spec.UpgradeRequests, old.Spec.UpgradeRequests),

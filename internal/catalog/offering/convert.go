@@ -152,7 +152,7 @@ func (l *listing) schema(what, operation string, schema osb.Schema) *runtime.Raw
 	if err != nil {
 		l.problemf("%s has a broken %s schema, so only the broker checks those parameters: %v", what, operation, err)
 	}
-	if len(compact) > maxSchema || compact[0] != '{' {
+	if len(compact) > maxSchema || compact[0] != '{' || json.Unmarshal(compact, new(any)) != nil { // Its numbers must fit a float64.
 		return nil
 	}
 	return &runtime.RawExtension{Raw: compact}

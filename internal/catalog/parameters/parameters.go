@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,6 +27,8 @@ const (
 	Reason = "ErrorWithParameters"
 	// MaxSize limits the parameters of one request, in bytes. The status holds two copies of them.
 	MaxSize = 256 << 10
+
+	maxDigits = 400
 )
 
 // ErrNoSecret is wrapped, beside a Problem, by the error for a Secret that does not exist.
@@ -67,12 +70,20 @@ func Build(ctx context.Context, live client.Reader, namespace string, spec *sc.R
 	if err != nil {
 		return nil, fmt.Errorf("encoding parameters: %w", err)
 	}
-	if len(data) > MaxSize {
-		return nil, status.Problemf(Reason, "the parameters take %d KiB; the limit is %d KiB", len(data)>>10, MaxSize>>10)
+	if err := CheckSize(data); err != nil {
+		return nil, err
 	}
 	checksum.Write(data)
 	set.Values, set.Checksum = given, fmt.Sprintf("%x", checksum.Sum(nil))
 	return set, nil
+}
+
+// CheckSize returns a Problem if encoded parameters are too large.
+func CheckSize(data []byte) error {
+	if len(data) > MaxSize {
+		return status.Problemf(Reason, "the parameters take %d KiB; the limit is %d KiB", (len(data)+1023)>>10, MaxSize>>10)
+	}
+	return nil
 }
 
 func fromSecret(ctx context.Context, live client.Reader, namespace string, ref sc.SecretKeyReference) (values map[string]any, uid string, err error) {
@@ -147,13 +158,30 @@ func merge(base, over map[string]any) map[string]any {
 	return base
 }
 
-// Raw encodes an object that was decoded from JSON. An empty one gives nil.
+// Raw encodes an object that was decoded from JSON. One that is empty, or cannot be stored, gives nil.
 func Raw(values map[string]any) *runtime.RawExtension {
 	data, err := json.Marshal(values)
-	if err != nil || len(values) == 0 {
+	if err != nil || len(values) == 0 || !inRange(values) {
 		return nil
 	}
 	return &runtime.RawExtension{Raw: data}
+}
+
+// inRange reports whether all of a value's numbers fit a float64. The API server refuses others, and
+// the validator, which computes exactly, takes long over them or panics.
+func inRange(value any) bool {
+	outOfRange := func(item any) bool { return !inRange(item) }
+	switch value := value.(type) {
+	case json.Number:
+		_, err := value.Float64()
+		digits, exponent, _ := strings.Cut(strings.ToLower(value.String()), "e")
+		return err == nil && len(digits) <= maxDigits && len(strings.TrimLeft(exponent, "+-0")) <= len("308")
+	case []any:
+		return !slices.ContainsFunc(value, outOfRange)
+	case map[string]any:
+		return !slices.ContainsFunc(slices.Collect(maps.Values(value)), outOfRange)
+	}
+	return true
 }
 
 // object decodes a field that the CRD holds to be an object. It is never nil.

@@ -3,6 +3,7 @@ package parameters
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,6 +36,11 @@ func CheckSchema(schema []byte) error {
 // Check returns a Problem that names each parameter that the schema refuses. Under a schema that
 // is missing or cannot be used, the broker is the judge.
 func (s *Set) Check(schema *runtime.RawExtension) error {
+	for _, name := range slices.Sorted(maps.Keys(s.Values)) {
+		if !inRange(s.Values[name]) {
+			return status.Problemf(Reason, "parameter %q holds a number that is out of range; give it as a string", name)
+		}
+	}
 	if schema == nil {
 		return nil
 	}
@@ -52,6 +58,9 @@ func compile(schema []byte) (*jsonschema.Schema, error) {
 	document := decode(schema)
 	if document == nil {
 		return nil, errors.New("it is not a JSON object")
+	}
+	if !inRange(document) {
+		return nil, errors.New("it holds a number that is out of range")
 	}
 	dropForeignPatterns(document)
 	compiler := jsonschema.NewCompiler()
