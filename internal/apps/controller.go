@@ -98,7 +98,7 @@ func (r *reconciler) triggeredBy(ctx context.Context, stream client.Object) []re
 // server says: a step that rested on a stale view of another object could take away too many pods.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	o, err := r.cached.observe(ctx, req.NamespacedName)
-	if o == nil || r.pace.next(o) == nil {
+	if r.tell(o); o == nil || r.pace.next(o) == nil {
 		return revisit(o), err
 	}
 	refusals := map[string]string{}
@@ -196,9 +196,15 @@ func (r *reconciler) report(dc *appsv1.DeploymentConfig, e rollout.Event) {
 		r.events.Progress(dc, e.Reason, e.Message)
 	case rollout.Warning:
 		r.events.Warning(dc, e.Reason, e.Message)
-	case rollout.Success:
-		r.events.Success(dc, e.Reason, e.Message)
-	case rollout.Failure:
-		r.events.Failure(dc, e.Reason, e.Message)
+	}
+}
+
+// tell reports outcomes from the revisions' records, so none is lost with a reply or in a crash.
+func (r *reconciler) tell(o *rollout.Observed) {
+	if o == nil {
+		return
+	}
+	for _, outcome := range rollout.Outcomes(*o) {
+		r.events.Tell(o.Config, outcome)
 	}
 }

@@ -124,3 +124,38 @@ func TestLostRepliesAndExpiryNeitherDropNorDoubleAnOutcome(t *testing.T) {
 		}
 	})
 }
+
+func TestARecordedOutcomeIsToldOnceWhateverTheRestarts(t *testing.T) {
+	onBench(t, func(t *testing.T, b *bench) {
+		var record []Outcome
+		for round := range int32(4) {
+			time.Sleep(time.Second)
+			record = append(record, Outcome{Reason: "Updated", Message: "updated", At: time.Now()})
+			if round == 1 {
+				continue // A crash comes first.
+			}
+			time.Sleep(time.Second)
+			successor := NewSink(b.api).For("test")
+			for _, outcome := range slices.Concat(record, record) {
+				successor.Tell(pod("db"), outcome)
+			}
+			if err := successor.Flush(t.Context(), pod("db")); err != nil {
+				t.Fatal(err)
+			}
+			if told := b.told(t); len(told) != 1 || told[0].Count != round+1 {
+				t.Fatalf("after %d outcomes: %+v", round+1, told)
+			}
+			stopped, stop := context.WithCancel(t.Context())
+			stop()
+			_ = successor.sink.Start(stopped)
+		}
+		time.Sleep(time.Minute)
+		before := b.writes.Load()
+		b.Tell(pod("db"), record[3])
+		b.Tell(pod("db"), Outcome{Reason: "Expired", At: time.Now().Add(-2 * lifetime)})
+		time.Sleep(time.Minute)
+		if n := b.writes.Load() - before; n != 0 {
+			t.Errorf("old news took %d writes", n)
+		}
+	})
+}

@@ -3,6 +3,9 @@ package events
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,15 +27,21 @@ const (
 	// maxChatter bounds the backlog of chatter while the API server is away.
 	maxChatter = 10000
 	// memory is how long a quiet object's events are still folded into.
-	memory       = 30 * time.Minute
+	memory = 30 * time.Minute
+	// lifetime is how long the API server keeps an Event by default. An older outcome is not told.
+	lifetime = time.Hour
+	// An outcome that is older than news has most likely been told, by an earlier process.
+	news         = 10 * time.Second
 	writeTimeout = 10 * time.Second
 	flushTimeout = 3 * time.Second
 )
 
 // A Sink writes the events of all its Recorders at a bounded rate. A process needs one.
 type Sink struct {
-	client            client.Client
-	outcomes, chatter *lane
+	client client.Client
+	born   time.Time
+	// Old outcomes have a lane of their own, as after a restart there may be thousands to look up.
+	outcomes, old, chatter *lane
 
 	mu        sync.Mutex
 	histories map[corev1.ObjectReference]*history
@@ -55,6 +64,8 @@ func newLane(perSecond int, gap time.Duration) *lane {
 func NewSink(c client.Client) *Sink {
 	return &Sink{
 		client:    c,
+		born:      time.Now(),
+		old:       newLane(outcomeRate, outcomeGap),
 		outcomes:  newLane(outcomeRate, outcomeGap),
 		chatter:   newLane(chatterRate, chatterGap),
 		histories: map[corev1.ObjectReference]*history{},
@@ -70,18 +81,22 @@ func (*Sink) NeedLeaderElection() bool { return false }
 // Start writes events until ctx ends, and then the outcomes that are still unwritten.
 func (s *Sink) Start(ctx context.Context) error {
 	var writers sync.WaitGroup
-	for _, l := range []*lane{s.outcomes, s.outcomes, s.chatter} {
+	for _, l := range []*lane{s.outcomes, s.outcomes, s.old, s.chatter} {
 		writers.Go(func() { s.drain(ctx, l) })
 	}
 	wait.Until(s.forgetQuiet, time.Minute, ctx.Done())
 	s.outcomes.queue.ShutDown()
+	s.old.queue.ShutDown()
 	s.chatter.queue.ShutDown()
 	writers.Wait()
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
 	defer cancel()
-	for _, outcome := range s.unwrittenOutcomes() {
-		if err := s.write(ctx, outcome); err != nil {
+	s.mu.Lock()
+	all := slices.Collect(maps.Keys(s.histories))
+	s.mu.Unlock()
+	for _, ref := range all {
+		if err := s.flush(ctx, ref); err != nil {
 			klog.ErrorS(err, "Cannot write the last events before stopping")
 			break
 		}
@@ -89,7 +104,8 @@ func (s *Sink) Start(ctx context.Context) error {
 	return nil
 }
 
-func (s *Sink) add(ref corev1.ObjectReference, rep report) {
+// add queues a report, unless its series has had its mark. With no mark it is new, and with no time it is of now.
+func (s *Sink) add(ref corev1.ObjectReference, rep report, mark int64, at time.Time) {
 	l := s.outcomes
 	if !rep.outcome {
 		if l = s.chatter; l.queue.Len() >= maxChatter {
@@ -103,7 +119,21 @@ func (s *Sink) add(ref corev1.ObjectReference, rep report) {
 		h = &history{series: map[report]*series{}}
 		s.histories[ref] = h
 	}
-	l.queue.Add(h.fold(ref, rep, time.Now()))
+	now := time.Now()
+	one := h.of(ref, rep, now)
+	switch {
+	case mark == 0:
+		mark = max(now.UnixNano(), one.newest+1)
+	case mark <= one.newest:
+		return
+	}
+	if at.IsZero() || at.After(s.born) && now.Sub(at) < news {
+		at = h.stamp(rep.outcome, now)
+	} else {
+		l, one.unsure = s.old, true
+	}
+	one.fold(rep.message, mark, at)
+	l.queue.Add(one)
 }
 
 func (s *Sink) drain(ctx context.Context, l *lane) {
@@ -128,58 +158,97 @@ func (s *Sink) drain(ctx context.Context, l *lane) {
 	}
 }
 
-// write stores a series. Counts are absolute, so repeating a write whose reply was lost is safe.
-func (s *Sink) write(ctx context.Context, next *series) error {
-	s.mu.Lock()
-	event, exists := next.event.DeepCopy(), next.written > 0
-	s.mu.Unlock()
-
+// write stores a series. It can be repeated after a lost reply.
+func (s *Sink) write(ctx context.Context, one *series) error {
+	one.writing.Lock()
+	defer one.writing.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	err := s.upsert(ctx, event, exists)
+	err := s.upsert(ctx, one)
+	if apierrors.IsAlreadyExists(err) {
+		err = s.upsert(ctx, one)
+	}
 	switch {
+	case err == nil:
+		return nil
 	case apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		// The namespace is going, and its events with it.
 	case apierrors.IsInvalid(err):
-		klog.ErrorS(err, "The API server refuses an event", "reason", event.Reason)
-	case err != nil:
-		klog.V(2).InfoS("Will write an event again", "reason", event.Reason, "err", err)
+		klog.ErrorS(err, "The API server refuses an event")
+	default:
+		klog.V(2).InfoS("Will write an event again", "err", err)
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	next.written, next.writtenAt = event.Count, time.Now()
+	one.unwritten, one.writtenAt = nil, time.Now()
 	return nil
 }
 
-func (s *Sink) upsert(ctx context.Context, event *corev1.Event, exists bool) error {
-	if !exists {
-		if err := s.client.Create(ctx, event.DeepCopy()); !apierrors.IsAlreadyExists(err) {
+func (s *Sink) upsert(ctx context.Context, one *series) error {
+	s.mu.Lock()
+	key, unsure := client.ObjectKeyFromObject(&one.event), one.unsure && one.pending()
+	s.mu.Unlock()
+	stored := &corev1.Event{}
+	if unsure {
+		if err := s.client.Get(ctx, key, stored); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
-	patch, err := json.Marshal(map[string]any{"count": event.Count, "message": event.Message, "lastTimestamp": event.LastTimestamp})
-	if err != nil {
-		return err
-	}
-	if err := s.client.Patch(ctx, event.DeepCopy(), client.RawPatch(types.MergePatchType, patch)); !apierrors.IsNotFound(err) {
-		return err
-	}
-	return s.client.Create(ctx, event.DeepCopy()) // It has expired.
-}
 
-func (s *Sink) unwrittenOutcomes() []*series {
+	s.mu.Lock()
+	if stored.Count > 0 {
+		one.learn(stored)
+	}
+	event, exists := one.next(), one.event.Count > 0
+	s.mu.Unlock()
+	if event == nil {
+		return nil
+	}
+	err := s.put(ctx, event, exists)
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if one.unsure = true; err == nil {
+		one.learn(event)
+	}
+	return err
+}
+
+func (s *Sink) put(ctx context.Context, event *corev1.Event, exists bool) error {
+	if exists {
+		patch, err := json.Marshal(map[string]any{
+			"metadata": map[string]any{"annotations": event.Annotations},
+			"count":    event.Count, "message": event.Message, "lastTimestamp": event.LastTimestamp,
+		})
+		if err != nil {
+			return err
+		}
+		if err := s.client.Patch(ctx, event.DeepCopy(), client.RawPatch(types.MergePatchType, patch)); !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return s.client.Create(ctx, event.DeepCopy()) // It is new, or has expired.
+}
+
+// flush writes an object's unwritten outcomes. A refusal, such as a quota's, holds nothing up.
+func (s *Sink) flush(ctx context.Context, ref corev1.ObjectReference) error {
 	var unwritten []*series
-	for _, h := range s.histories {
+	s.mu.Lock()
+	if h := s.histories[ref]; h != nil {
 		for rep, one := range h.series {
 			if rep.outcome && one.pending() {
 				unwritten = append(unwritten, one)
 			}
 		}
 	}
-	return unwritten
+	s.mu.Unlock()
+	for _, one := range unwritten {
+		if err := s.write(ctx, one); err != nil && !apierrors.IsForbidden(err) {
+			return fmt.Errorf("writing an event: %w", err)
+		}
+	}
+	return nil
 }
 
 func (s *Sink) forgetQuiet() {

@@ -82,7 +82,7 @@ func (r *run) start() *Step {
 func (r *run) finishStage(outcome string) *Step {
 	stages := r.stages()
 	later := stages[slices.Index(stages, r.record.Stage)+1:]
-	step := r.latest.edit(func(d *draft) {
+	return r.latest.edit(func(d *draft) {
 		if outcome != "" {
 			d.tell(r.Now, "%s", outcome)
 		}
@@ -91,14 +91,10 @@ func (r *run) finishStage(outcome string) *Step {
 			return
 		}
 		d.Record = Record{Story: d.Story}
-		d.tell(r.Now, "Success")
+		d.tell(r.Now, verdictSuccess)
 		d.setPhase(appsv1.DeploymentStatusComplete)
 		delete(d.Annotations, appsv1.DesiredReplicasAnnotation)
 	})
-	if len(later) == 0 {
-		step.reporting(Success, "RolloutComplete", fmt.Sprintf("Rolled out %q", r.latest.Name))
-	}
-	return step
 }
 
 // wait is what a stage does when it is neither over nor has anything to do: it notes why, and
@@ -129,15 +125,14 @@ func (r *run) wait(why stall, working bool) *Step {
 func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }
 
 func (s *situation) fail(r *Revision, reason string) *Step {
-	return r.edit(func(d *draft) { s.markFailed(d, "Failed", reason) }).
-		reporting(Failure, "RolloutFailed", fmt.Sprintf("Rollout of %q failed: %s", r.Name, reason))
+	return r.edit(func(d *draft) { s.markFailed(d, verdictFailed, reason) })
 }
 
 func (s *situation) markFailed(d *draft, verdict, reason string) {
 	d.setPhase(appsv1.DeploymentStatusFailed)
 	d.Annotations[appsv1.DeploymentStatusReasonAnnotation] = reason
 	d.Record = Record{Story: d.Story}
-	d.tell(s.Now, "%s: %s", verdict, reason)
+	d.tell(s.Now, "%s%s", verdict, reason)
 }
 
 // abandon ends the rollouts that were cancelled or superseded, and stops the hooks of failed ones.
@@ -151,8 +146,8 @@ func (s *situation) abandon() *Step {
 			}
 			return r.edit(func(d *draft) {
 				d.Annotations[appsv1.DeploymentCancelledAnnotation] = "true"
-				s.markFailed(d, "Cancelled", reason)
-			}).reporting(Failure, "RolloutCancelled", fmt.Sprintf("Rollout of %q was cancelled: %s", r.Name, reason))
+				s.markFailed(d, verdictCancelled, reason)
+			})
 		}
 		if !r.Failed() {
 			continue

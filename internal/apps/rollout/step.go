@@ -51,15 +51,13 @@ type Event struct {
 	Reason, Message string
 }
 
-// EventKind tells outcomes, which must never be lost, from chatter.
+// EventKind says whether an event is good news. The end of a rollout is none of these: see Outcomes.
 type EventKind int
 
 // The kinds of event.
 const (
 	Progress EventKind = iota + 1
 	Warning
-	Success
-	Failure
 )
 
 func (s *Step) reporting(kind EventKind, reason, message string) *Step {

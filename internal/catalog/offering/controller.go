@@ -88,6 +88,9 @@ func (c *controller) reconcile(ctx context.Context, key client.ObjectKey) (time.
 	}
 
 	st := broker.BrokerStatus()
+	if ready := meta.FindStatusCondition(st.Conditions, sc.ConditionReady); ready != nil && ready.Status == metav1.ConditionTrue {
+		c.events.Tell(broker, events.Outcome{Reason: ready.Reason, Message: ready.Message, At: ready.LastTransitionTime.Time})
+	}
 	before := st.DeepCopy()
 	f := c.flights.Of(broker)
 	if f != nil && f.Landed() {
@@ -243,7 +246,8 @@ func (c *controller) save(ctx context.Context, broker sc.Broker, before *sc.Brok
 	case ready == nil:
 	case ready.Status != metav1.ConditionTrue:
 		c.events.Warning(broker, ready.Reason, ready.Message)
-	case !equality.Semantic.DeepEqual(before.Conditions, st.Conditions):
+	case status.Holds(&before.CommonStatus, sc.ConditionReady) && !equality.Semantic.DeepEqual(before.Conditions, st.Conditions):
+		// A relist that was asked for. Becoming ready is told from the stored status.
 		c.events.Success(broker, ready.Reason, ready.Message)
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/catalog/status"
+	"github.com/slipway-project/slipway/internal/events"
 )
 
 // remove lets a deleted broker go once no instance needs it in order to be deprovisioned.
@@ -44,12 +45,12 @@ func (c *controller) remove(ctx context.Context, broker sc.Broker) error {
 	if err := c.forget(ctx, client.ObjectKeyFromObject(broker)); err != nil {
 		return err
 	}
-	if err := c.writer.Release(ctx, broker); err != nil {
-		return client.IgnoreNotFound(err)
-	}
 	reason := pick(Scope(broker.GetNamespace()), "DeletedClusterServiceBrokerSuccessfully", "DeletedSuccessfully")
-	c.events.Success(broker, reason, fmt.Sprintf("The broker %s was deleted successfully.", broker.GetName()))
-	return nil
+	c.events.Tell(broker, events.Outcome{Reason: reason, Message: fmt.Sprintf("The broker %s was deleted successfully.", broker.GetName())})
+	if err := c.events.Flush(ctx, broker); err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(c.writer.Release(ctx, broker))
 }
 
 // users returns the instances that a broker holds. The cache is not trusted to say that there are none.

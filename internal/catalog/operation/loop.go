@@ -17,6 +17,7 @@ import (
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/catalog/flight"
 	"github.com/slipway-project/slipway/internal/catalog/status"
+	"github.com/slipway-project/slipway/internal/events"
 )
 
 // workers only ever wait for the API server.
@@ -82,6 +83,7 @@ func (l *Loop) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.
 }
 
 func (t *turn) run(ctx context.Context) error {
+	t.tellHistory()
 	if t.deleting() {
 		if done, err := t.finishDeletion(ctx); done || err != nil {
 			return err
@@ -145,11 +147,14 @@ func (t *turn) finishDeletion(ctx context.Context) (done bool, err error) {
 		if err := t.Release(ctx); err != nil {
 			return false, err
 		}
-		if err := t.Writer.Release(ctx, t.obj); err != nil {
+		if holding {
+			t.Events.Tell(t.obj, events.Outcome{Reason: "Abandoned", Message: "Deleted without calling the broker, which may still hold it"})
+		}
+		if err := t.Events.Flush(ctx, t.obj); err != nil {
 			return false, err
 		}
-		if holding {
-			t.Events.Success(t.obj, "Abandoned", "Deleted without calling the broker, which may still hold it")
+		if err := t.Writer.Release(ctx, t.obj); err != nil {
+			return false, err
 		}
 	}
 	t.flights.Drop(client.ObjectKeyFromObject(t.obj))

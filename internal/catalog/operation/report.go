@@ -3,7 +3,9 @@ package operation
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -13,12 +15,14 @@ import (
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/catalog/status"
+	"github.com/slipway-project/slipway/internal/events"
 )
 
 const (
 	succeeded, failed = "Succeeded", "Failed"
 	reasonWaiting     = "ErrorAsyncOperationInProgress"
 	maxHistory        = 10
+	maxEvent          = 1024
 )
 
 var operationCount = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
@@ -77,7 +81,7 @@ func (t *turn) progress(reason, description string) {
 	}
 }
 
-// outcome ends the current operation, and tells of it in the history and in an event.
+// outcome ends the current operation, and tells of it in the history.
 func (t *turn) outcome(result, reason, message string) {
 	record := sc.OperationRecord{
 		Operation: t.st.CurrentOperation, Result: result, Reason: reason, Message: status.Shorten(message, 2048),
@@ -90,17 +94,37 @@ func (t *turn) outcome(result, reason, message string) {
 	t.st.History = append(history[max(0, len(history)+1-maxHistory):], record)
 	t.endOperation()
 
-	tell := t.Events.Success
-	if result == failed {
-		// A failure that is tried again is chatter: its text may differ every time.
-		if tell = t.Events.Warning; kindOf(record.Operation) != Remove && status.Holds(&t.st.CommonStatus, sc.ConditionFailed) {
-			tell = t.Events.Failure
-		}
-	}
+	final := t.finalFailure() == len(t.st.History)-1
 	t.then(func() {
-		tell(t.obj, reason, status.Shorten(message, 1024))
+		if result == failed && !final { // One that is tried again is chatter: its text may differ every time.
+			t.Events.Warning(t.obj, reason, status.Shorten(message, maxEvent))
+		}
 		operationCount.WithLabelValues(string(record.Operation), result).Inc()
 	})
+}
+
+// finalFailure returns the place in the history of the failure that stands, or -1.
+func (t *turn) finalFailure() int {
+	for i, record := range slices.Backward(t.st.History) {
+		if record.Result == failed && kindOf(record.Operation) != Remove && status.Holds(&t.st.CommonStatus, sc.ConditionFailed) {
+			return i
+		}
+	}
+	return -1
+}
+
+// tellHistory gives the stored outcomes their events. Coming from the status, none is lost with the
+// reply to the write that stored it, or in a crash just after.
+func (t *turn) tellHistory() {
+	final, at := t.finalFailure(), time.Time{}
+	for i, record := range t.st.History {
+		if at = at.Add(1); record.EndTime.After(at) { // Stored times are whole seconds.
+			at = record.EndTime.Time
+		}
+		if record.Result == succeeded || i == final {
+			t.Events.Tell(t.obj, events.Outcome{Reason: record.Reason, Message: status.Shorten(record.Message, maxEvent), Failed: i == final, At: at})
+		}
+	}
 }
 
 // lastFailure keeps the cause of a retry in view while the retry is under way.
