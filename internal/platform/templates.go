@@ -17,7 +17,7 @@ func init() {
 		Manifests: templates.Manifests,
 		Serve:     func(_ context.Context, env *Env) error { return templates.Install(env.API) },
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
-			return instance.AddController(mgr, env.Config, env.Events.For("templateinstance-controller"))
+			return instance.AddController(mgr, env.Config, env.Namespace, env.Events.For("templateinstance-controller"))
 		},
 	})
 }

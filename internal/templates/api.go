@@ -67,11 +67,11 @@ type templateStrategy struct {
 }
 
 func (templateStrategy) Validate(_ context.Context, t *templatev1.Template) field.ErrorList {
-	return append(validateName(t), process.Validate(t, nil)...)
+	return append(validateName(t), process.ValidateStored(t, nil)...)
 }
 
 func (templateStrategy) ValidateUpdate(_ context.Context, t, _ *templatev1.Template) field.ErrorList {
-	return process.Validate(t, nil)
+	return process.ValidateStored(t, nil)
 }
 
 func validateName(obj metav1.Object) field.ErrorList {

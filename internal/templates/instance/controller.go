@@ -40,7 +40,8 @@ const (
 )
 
 // AddController runs the controller under mgr. The identity of config must be allowed to impersonate.
-func AddController(mgr manager.Manager, config *rest.Config, recorder *events.Recorder) error {
+// It keeps a key in the namespace home.
+func AddController(mgr manager.Manager, config *rest.Config, home string, recorder *events.Recorder) error {
 	return builder.ControllerManagedBy(mgr).Named("templateinstance").
 		// The controller's own writes to the status must not cut a back-off short.
 		For(&templatev1.TemplateInstance{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
@@ -50,13 +51,14 @@ func AddController(mgr manager.Manager, config *rest.Config, recorder *events.Re
 			MaxConcurrentReconciles: 4,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](250*time.Millisecond, time.Minute),
 		}).
-		Complete(&reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), config: config, events: recorder})
+		Complete(&reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), config: config, home: home, events: recorder})
 }
 
 type reconciler struct {
 	client client.Client
 	live   client.Reader
 	config *rest.Config
+	home   string
 	events *events.Recorder
 }
 
@@ -90,8 +92,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	// Acting on a stale status would make the objects twice, so the cache is trusted only to say that all is done.
 	for _, reader := range []client.Reader{r.client, r.live} {
 		ti = &templatev1.TemplateInstance{}
-		if err := reader.Get(ctx, req.NamespacedName, ti); err != nil || settled(ti) {
+		if err := reader.Get(ctx, req.NamespacedName, ti); err != nil {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
+		}
+		if r.tell(ti); settled(ti) {
+			return reconcile.Result{}, nil
 		}
 	}
 	requester, err := r.actAs(ti.Spec.Requester)
@@ -154,7 +159,7 @@ func (p *pass) succeed(ctx context.Context) error {
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	p.events.Success(p.ti, reasonCreated, message)
+	p.tell(p.ti)
 	return nil
 }
 
@@ -164,13 +169,25 @@ func (p *pass) fail(ctx context.Context, message string) error {
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	p.events.Failure(p.ti, reasonFailed, message)
+	p.tell(p.ti)
 	return nil
+}
+
+// tell reports the outcome that a stored status holds, if it holds one.
+func (r *reconciler) tell(ti *templatev1.TemplateInstance) {
+	for _, c := range ti.Status.Conditions {
+		if c.Status == corev1.ConditionTrue {
+			r.events.Tell(ti, events.Outcome{Reason: c.Reason, Message: c.Message, Failed: c.Reason == reasonFailed, At: c.LastTransitionTime.Truncate(time.Second)})
+		}
+	}
 }
 
 func (p *pass) finalize(ctx context.Context) error {
 	if err := p.remove(ctx); err != nil {
 		p.events.Warning(p.ti, "Retrying", err.Error())
+		return err
+	}
+	if err := p.events.Flush(ctx, p.ti); err != nil {
 		return err
 	}
 	controllerutil.RemoveFinalizer(p.ti, templatev1.TemplateInstanceFinalizer)

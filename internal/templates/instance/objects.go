@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -18,70 +19,99 @@ import (
 	"github.com/slipway-project/slipway/internal/templates/process"
 )
 
-// create makes all of the objects. Generated values are kept nowhere, so it
-// first removes what an interrupted attempt made with other values.
+// create makes the objects that are missing. It first removes those that an interrupted attempt
+// made from other parameters.
 func (p *pass) create(ctx context.Context) error {
-	if err := p.remove(ctx); err != nil {
-		return err
-	}
-	objects, err := p.expand(ctx)
+	objects, draw, err := p.expand(ctx)
 	if err != nil {
 		return err
 	}
-	p.ti.Status.Objects = nil
-	for _, obj := range objects {
-		p.ti.Status.Objects = append(p.ti.Status.Objects, entry(obj))
-	}
-	p.setReady(corev1.ConditionFalse, reasonCreating, "making the template's objects")
-	if err := p.save(ctx); err != nil {
-		return err // No object may exist that the status does not name.
+	making := fmt.Sprintf("making the template's objects (draw %s)", draw)
+	resumed := Condition(p.ti, templatev1.TemplateInstanceReady).Message == making && len(p.ti.Status.Objects) == len(objects)
+	if !resumed {
+		if err := p.remove(ctx); err != nil {
+			return err
+		}
+		p.ti.Status.Objects = nil
+		for _, obj := range objects {
+			p.ti.Status.Objects = append(p.ti.Status.Objects, entry(obj))
+		}
+		p.setReady(corev1.ConditionFalse, reasonCreating, making)
+		if err := p.save(ctx); err != nil {
+			return err // No object may exist that the status does not name.
+		}
 	}
 	for i, obj := range objects {
-		if err := p.requester.Create(ctx, obj); err != nil {
-			if err = fmt.Errorf("creating %s: %w", describe(obj), err); refused(err) && !p.leftOver(ctx, obj, err) {
+		made, err := p.ensure(ctx, obj, p.ti.Status.Objects[:i])
+		if err != nil {
+			if errors.As(err, new(final)) && !resumed {
 				p.ti.Status.Objects = p.ti.Status.Objects[:i]
-				return final{err}
 			}
 			return err
 		}
-		p.ti.Status.Objects[i] = entry(obj)
+		p.ti.Status.Objects[i] = entry(made)
 	}
 	p.setReady(corev1.ConditionFalse, reasonWaiting, "waiting for the template's objects")
 	return nil
 }
 
-// leftOver says whether an object could not be made because this instance made it before, and it is still being deleted.
-func (p *pass) leftOver(ctx context.Context, obj *unstructured.Unstructured, err error) bool {
-	existing := stub(entry(obj).Ref)
-	return apierrors.IsAlreadyExists(err) && p.requester.Get(ctx, client.ObjectKeyFromObject(existing), existing) == nil &&
-		p.owns(existing) && existing.GetDeletionTimestamp() != nil
+// ensure creates an object, or finds that an earlier attempt has. One that the template has twice is refused.
+func (p *pass) ensure(ctx context.Context, obj *unstructured.Unstructured, before []templatev1.TemplateInstanceObject) (*unstructured.Unstructured, error) {
+	err := p.requester.Create(ctx, obj)
+	if err == nil {
+		return obj, nil
+	}
+	if err = fmt.Errorf("creating %s: %w", describe(obj), err); !refused(err) {
+		return nil, err
+	}
+	// A quota, or a port that is taken, can refuse an object before its name does.
+	found := stub(entry(obj).Ref)
+	switch unread := p.requester.Get(ctx, client.ObjectKeyFromObject(found), found); {
+	case unread != nil && !refused(unread):
+		return nil, err
+	case unread != nil || !p.owns(found) || slices.Contains(before, entry(found)):
+		return nil, final{err}
+	case found.GetDeletionTimestamp() != nil:
+		return nil, err
+	}
+	return found, nil
 }
 
-func (p *pass) expand(ctx context.Context) ([]*unstructured.Unstructured, error) {
+// expand returns the same objects, and the same name for that draw, as long as the parameters are the same.
+func (p *pass) expand(ctx context.Context) (objects []*unstructured.Unstructured, draw string, err error) {
 	template := p.ti.Spec.Template.DeepCopy()
 	values, err := p.parameters(ctx)
 	if err != nil {
-		return nil, err
+		return nil, "", err
+	}
+	random, err := p.randomness(ctx, values)
+	if err != nil {
+		return nil, "", err
 	}
 	if err := process.Set(template, values); err != nil {
-		return nil, final{err}
+		return nil, "", final{err}
+	}
+	if errs := process.Generate(template, random); len(errs) > 0 {
+		return nil, "", final{errs.ToAggregate()}
 	}
 	all, err := process.Objects(template)
 	if err != nil {
-		return nil, final{err}
+		return nil, "", final{err}
 	}
-	var objects []*unstructured.Unstructured
 	for _, obj := range all {
 		if manifest.IsBuild(obj.GroupVersionKind()) {
 			p.events.Warning(p.ti, "BuildSkipped", manifest.BuildNotice(obj.Unstructured))
 			continue
 		}
+		if obj.GetName() == "" && obj.GetGenerateName() != "" {
+			obj.SetName(fmt.Sprintf("%.*s%s", names.MaxGeneratedNameLength, obj.GetGenerateName(), suffix(random)))
+		}
 		if err := p.claim(obj.Unstructured); err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		objects = append(objects, obj.Unstructured)
 	}
-	return objects, nil
+	return objects, suffix(random), nil
 }
 
 // parameters reads the Secret. It may be made just after the instance, so its absence is not final.
@@ -105,7 +135,7 @@ func (p *pass) parameters(ctx context.Context) (map[string]string, error) {
 	return values, nil
 }
 
-// claim settles an object's name and namespace, and marks it as the instance's.
+// claim settles an object's namespace, and marks it as the instance's.
 func (p *pass) claim(obj *unstructured.Unstructured) error {
 	namespaced, err := p.requester.IsObjectNamespaced(obj)
 	switch {
@@ -119,10 +149,7 @@ func (p *pass) claim(obj *unstructured.Unstructured) error {
 		obj.SetNamespace(p.ti.Namespace)
 	}
 	if obj.GetName() == "" {
-		if obj.GetGenerateName() == "" {
-			return final{fmt.Errorf("a %s of the template has no name", obj.GetKind())}
-		}
-		obj.SetName(names.SimpleNameGenerator.GenerateName(obj.GetGenerateName()))
+		return final{fmt.Errorf("a %s of the template has no name", obj.GetKind())}
 	}
 	// Templates that were exported from a cluster still have these.
 	obj.SetUID("")

@@ -42,3 +42,14 @@ rules:
   - apiGroups: [authentication.k8s.io]
     resources: ["*"]
     verbs: [impersonate]
+---
+# For the key from which instances' generated values are derived.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: slipway:platform:templates
+  namespace: slipway-system
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create]

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"math/rand"
 	"regexp"
@@ -27,6 +28,10 @@ const (
 	// A small template could otherwise expand to fill the server's memory.
 	maxExpansion  = 16 << 20
 	maxExpression = 1024
+	// maxEntries limits a template's objects, and its parameters.
+	maxEntries = 1000
+	// maxStored leaves room, in what etcd takes, for an instance's status.
+	maxStored = 1 << 20
 )
 
 var (
@@ -37,6 +42,12 @@ var (
 // Validate checks what can be known before the parameters have values. The path is nil for a template by itself.
 func Validate(t *templatev1.Template, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
+	switch {
+	case len(t.Objects) > maxEntries:
+		return append(errs, field.TooMany(path.Child("objects"), len(t.Objects), maxEntries))
+	case len(t.Parameters) > maxEntries:
+		return append(errs, field.TooMany(path.Child("parameters"), len(t.Parameters), maxEntries))
+	}
 	for i, p := range t.Parameters {
 		at := path.Child("parameters").Index(i)
 		if !parameterName.MatchString(p.Name) {
@@ -55,6 +66,15 @@ func Validate(t *templatev1.Template, path *field.Path) field.ErrorList {
 		}
 	}
 	return errs
+}
+
+// ValidateStored is Validate for a template that the cluster is to keep.
+func ValidateStored(t *templatev1.Template, path *field.Path) field.ErrorList {
+	if size := t.Size(); size > maxStored {
+		return field.ErrorList{field.Forbidden(path.Child("objects"), fmt.Sprintf(
+			"the template takes %d KiB, and the limit for a stored one is %d KiB; split it, or process it from its file", (size+1023)>>10, maxStored>>10))}
+	}
+	return Validate(t, path)
 }
 
 // Set gives parameters their values. It sets all that the template has, and then reports the others.
@@ -84,7 +104,7 @@ func Template(t *templatev1.Template) (errs field.ErrorList) {
 	if errs := Validate(t, nil); len(errs) > 0 {
 		return errs
 	}
-	if errs := generate(t); len(errs) > 0 {
+	if errs := Generate(t, cryptorand.Reader); len(errs) > 0 {
 		return errs
 	}
 	if expansion(t) > maxExpansion {
@@ -127,7 +147,8 @@ func Objects(t *templatev1.Template) ([]manifest.Object, error) {
 	return objects, nil
 }
 
-func generate(t *templatev1.Template) field.ErrorList {
+// Generate gives the parameters that have no value theirs, from a source of random bytes that never fails.
+func Generate(t *templatev1.Template, random io.Reader) field.ErrorList {
 	var errs field.ErrorList
 	for i := range t.Parameters {
 		p, at := &t.Parameters[i], field.NewPath("parameters").Index(i)
@@ -138,7 +159,7 @@ func generate(t *templatev1.Template) field.ErrorList {
 		switch p.Generate {
 		case "":
 		case "expression":
-			p.Value, err = fromExpression(p.From)
+			p.Value, err = fromExpression(p.From, random)
 		default:
 			errs = append(errs, field.NotSupported(at.Child("generate"), p.Generate, []string{"expression"}))
 			continue
@@ -153,25 +174,25 @@ func generate(t *templatev1.Template) field.ErrorList {
 	return errs
 }
 
-func fromExpression(expression string) (value string, err error) {
+func fromExpression(expression string, random io.Reader) (value string, err error) {
 	defer func() {
 		if recover() != nil { // The library picks from the empty alphabet of a range such as [a-a].
 			err = fmt.Errorf("a range in %s is empty", expression)
 		}
 	}()
-	generated, err := generator.NewExpressionValueGenerator(rand.New(unpredictable{})).GenerateValue(expression)
+	generated, err := generator.NewExpressionValueGenerator(rand.New(source{random})).GenerateValue(expression)
 	value, _ = generated.(string)
 	return value, err
 }
 
-// unpredictable is a rand.Source that is fit for passwords.
-type unpredictable struct{}
+// A source is a rand.Source that is as fit for passwords as its reader.
+type source struct{ io.Reader }
 
-func (unpredictable) Seed(int64) {}
+func (source) Seed(int64) {}
 
-func (unpredictable) Int63() int64 {
+func (s source) Int63() int64 {
 	var b [8]byte
-	_, _ = cryptorand.Read(b[:]) // It never fails.
+	_, _ = s.Read(b[:])
 	return int64(binary.LittleEndian.Uint64(b[:]) >> 1)
 }
 

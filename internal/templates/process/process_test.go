@@ -2,6 +2,7 @@ package process_test
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,6 +46,23 @@ func TestBadTemplatesAreRefused(t *testing.T) {
 	} {
 		if _, err := process.Objects(tpl); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestTheLimitsOnATemplate(t *testing.T) {
+	object := runtime.RawExtension{Raw: []byte(`{"kind": "ConfigMap"}`)}
+	full := &templatev1.Template{Objects: slices.Repeat([]runtime.RawExtension{object}, 1000), Parameters: slices.Repeat([]templatev1.Parameter{{Name: "X"}}, 1000)}
+	if errs := process.ValidateStored(full, nil); len(errs) > 0 {
+		t.Errorf("at the limits: %v", errs)
+	}
+	for want, past := range map[string]*templatev1.Template{
+		"objects: Too many: 1001":    {Objects: append(full.Objects, object)},
+		"parameters: Too many: 1001": {Parameters: append(full.Parameters, full.Parameters[0])},
+		"stored one is 1024 KiB":     {Message: strings.Repeat("x", 1<<20)},
+	} {
+		if got := process.ValidateStored(past, nil).ToAggregate(); got == nil || !strings.Contains(got.Error(), want) {
+			t.Errorf("got %v, want %q", got, want)
 		}
 	}
 }
