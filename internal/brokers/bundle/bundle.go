@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -91,7 +90,7 @@ func (b *Broker) Setup(mgr manager.Manager, platform Platform, recorder *events.
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Namespace{}: made, &corev1.Pod{}: made, &rbacv1.RoleBinding{}: made,
 			&corev1.Secret{}:    {Namespaces: home, Label: labels.SelectorFromSet(labels.Set{record.BusyLabel: "true"})},
-			&corev1.ConfigMap{}: {Namespaces: home, Field: fields.OneTermEqualSelector("metadata.name", config.Name)},
+			&corev1.ConfigMap{}: {Namespaces: home},
 		},
 	})
 	if err != nil {

@@ -50,25 +50,22 @@ func (j *janitor) Reconcile(ctx context.Context, req reconcile.Request) (reconci
 	if err := j.Client.Get(ctx, req.NamespacedName, cleaner); err != nil || cleaner.DeletionTimestamp == nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	switch needed, err := j.needs(ctx, cleaner); {
+	inst, err := j.records.Get(ctx, cleaner.Labels[sandbox.InstanceLabel])
+	standing := sandbox.Gone
+	if err == nil && !inst.Gone && inst.Project == cleaner.Namespace {
+		standing, err = j.yard.Standing(ctx, inst)
+	}
+	needed := standing == sandbox.Terminating
+	if err == nil && needed && !inst.Sandbox.Active() {
+		needed, err = j.platform.HasInstances(ctx, inst.Project)
+	}
+	switch {
 	case err != nil:
 		return reconcile.Result{}, err
 	case needed:
 		return reconcile.Result{RequeueAfter: recheck}, nil
+	case standing == sandbox.Live: // It was deleted by hand, and the project could not be cleaned up without it.
+		return reconcile.Result{}, j.yard.KeepCleaner(ctx, inst, cleaner.RoleRef.Name)
 	}
 	return reconcile.Result{}, j.yard.Release(ctx, cleaner)
-}
-
-func (j *janitor) needs(ctx context.Context, cleaner *rbacv1.RoleBinding) (bool, error) {
-	inst, err := j.records.Get(ctx, cleaner.Labels[sandbox.InstanceLabel])
-	if err != nil || inst.Gone || inst.Project != cleaner.Namespace {
-		return false, err
-	}
-	if standing, err := j.yard.Standing(ctx, inst); err != nil || standing != sandbox.Terminating {
-		return false, err
-	}
-	if inst.Sandbox.Active() {
-		return true, nil
-	}
-	return j.platform.HasInstances(ctx, inst.Project)
 }

@@ -44,6 +44,7 @@ type runner struct {
 // A turn is what one step works on.
 type turn struct {
 	key  string
+	now  time.Time
 	inst *record.Instance
 	cfg  *config.Config
 }
@@ -57,6 +58,10 @@ func (t *turn) running() *record.Operation {
 	return nil
 }
 
+func metadataOf(kind string) *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
+}
+
 func (r *runner) setup(mgr manager.Manager, own cache.Cache) error {
 	var work workqueue.TypedRateLimitingInterface[string]
 	r.queue = queue.New(func(key string) { work.Add(key) })
@@ -64,7 +69,6 @@ func (r *runner) setup(mgr manager.Manager, own cache.Cache) error {
 		return source.TypedKind(own, obj, handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []string { return keys(obj) }))
 	}
 	owner := func(obj client.Object) []string { return []string{obj.GetLabels()[sandbox.InstanceLabel]} }
-	records := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
 	return builder.TypedControllerManagedBy[string](mgr).Named("bundle-sandboxes").
 		WithOptions(controller.TypedOptions[string]{
 			MaxConcurrentReconciles: 16, RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 10*time.Second),
@@ -73,10 +77,10 @@ func (r *runner) setup(mgr manager.Manager, own cache.Cache) error {
 			work = q
 			return nil
 		})).
-		WatchesRawSource(watch(records, func(obj client.Object) []string { return []string{obj.GetName()} })).
+		WatchesRawSource(watch(metadataOf("Secret"), func(obj client.Object) []string { return []string{obj.GetName()} })).
 		WatchesRawSource(watch(&corev1.Pod{}, owner)).
 		WatchesRawSource(watch(&corev1.Namespace{}, owner)).
-		WatchesRawSource(watch(&corev1.ConfigMap{}, func(client.Object) []string { return r.queue.Keys() })).
+		WatchesRawSource(watch(metadataOf("ConfigMap"), func(client.Object) []string { return r.queue.Keys() })).
 		Complete(r)
 }
 
@@ -121,7 +125,7 @@ func (r *runner) Reconcile(ctx context.Context, key string) (reconcile.Result, e
 }
 
 func (r *runner) step(ctx context.Context, key string) (wait time.Duration, err error) {
-	t := &turn{key: key}
+	t := &turn{key: key, now: time.Now()}
 	if err = r.restore(ctx); err != nil {
 		return 0, err
 	}
@@ -171,10 +175,26 @@ func (t *turn) hindrance(op *record.Operation, bundle *offer.Bundle) string {
 		return "Waiting, because an administrator has paused the bundle broker"
 	}
 	f := t.inst.Failures[op.Action]
-	if retry := f.At.Add(t.cfg.Broker.Pause(f.Count)); f.Image == bundle.Image && time.Now().Before(retry) {
+	if retry := t.retryAt(op.Action); f.Image == bundle.Image && t.now.Before(retry) {
 		return fmt.Sprintf("Waiting until %s to %s again. Attempt %d failed: %s", retry.UTC().Format("15:04:05 MST"), op.Action, f.Count, f.Cause)
 	}
 	return ""
+}
+
+func (t *turn) retryAt(action record.Action) time.Time {
+	f := t.inst.Failures[action]
+	return f.At.Add(t.cfg.Broker.Pause(f.Count))
+}
+
+// sleep returns the time until the first back-off of a waiting operation ends, or limit if that is
+// less. The watches report whatever ends one sooner: new settings, or a new bundle.
+func (t *turn) sleep(limit time.Duration) time.Duration {
+	for _, op := range t.inst.Pending() {
+		if left := t.retryAt(op.Action).Sub(t.now); left > 0 {
+			limit = min(limit, left)
+		}
+	}
+	return limit
 }
 
 // explain tells each waiting operation what it waits for.
@@ -198,10 +218,7 @@ func (r *runner) begin(ctx context.Context, t *turn, bundle *offer.Bundle) (time
 	inst, op := t.inst, t.due(bundle)
 	if op == nil {
 		r.queue.Set(t.key, queue.Entry{State: queue.Deferred, Project: inst.Project})
-		if err := r.explain(ctx, t, bundle, ""); err != nil || t.cfg.Broker.Paused {
-			return time.Minute, err
-		}
-		return recheck, nil
+		return t.sleep(time.Hour), r.explain(ctx, t, bundle, "")
 	}
 	if r.queue.Set(t.key, queue.Entry{State: queue.Waiting, Project: inst.Project, Since: op.Asked}) != queue.Running {
 		return 0, r.explain(ctx, t, bundle, "Waiting for its turn, because the broker has as many sandboxes as it may")
@@ -220,10 +237,7 @@ func (r *runner) clear(ctx context.Context, t *turn, bundle *offer.Bundle) (time
 			box.Phase = record.Leaving
 			return 0, r.records.Save(ctx, t.inst)
 		}
-		if len(t.inst.Pending()) > 0 {
-			left = min(left, recheck)
-		}
-		return left, r.explain(ctx, t, bundle, "")
+		return t.sleep(left), r.explain(ctx, t, bundle, "")
 	}
 	gone, err := r.yard.Remove(ctx, box)
 	if !gone {
@@ -238,8 +252,7 @@ func (r *runner) bury(ctx context.Context, t *turn) (time.Duration, error) {
 	if !t.inst.Gone || !t.inst.Stored() {
 		return 0, nil
 	}
-	f := t.inst.Failures[record.Provision]
-	if left := time.Until(f.At.Add(t.cfg.Broker.Pause(f.Count))); left > 0 {
+	if left := time.Until(t.retryAt(record.Provision)); left > 0 {
 		return left, nil
 	}
 	return 0, r.records.Delete(ctx, t.inst)

@@ -108,6 +108,8 @@ type formItem struct {
 	Type      string `json:"type,omitempty"`
 	Items     []any  `json:"items,omitempty"`
 	Condition string `json:"condition,omitempty"`
+	// Required holds while Condition does, which the schema cannot say.
+	Required bool `json:"required,omitempty"`
 }
 
 // form lays parameters out as OpenShift's consoles expect: neighbours of one group share a fieldset.
@@ -117,7 +119,7 @@ func form(parameters []Parameter) map[string]any {
 	for _, p := range parameters {
 		var item any = p.Name
 		if p.DisplayType != "" || p.DependsOn != nil {
-			item = &formItem{Key: p.Name, Type: p.DisplayType, Condition: p.DependsOn.condition()}
+			item = &formItem{Key: p.Name, Type: p.DisplayType, Condition: p.DependsOn.condition(), Required: p.Required && p.DependsOn != nil}
 		}
 		switch {
 		case p.DisplayGroup == "":

@@ -14,6 +14,7 @@ import (
 	imagev1 "github.com/openshift/api/image/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -22,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	ctrlsource "sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -45,9 +47,13 @@ type Controller struct {
 	told   sync.Map // what was last said about each request
 }
 
-// Setup adds the controller to a manager. The cache holds the ConfigMap of the settings.
+// Setup adds the controller to a manager. The cache holds the ConfigMaps of the broker's namespace.
 func (c *Controller) Setup(mgr manager.Manager, settings cache.Cache) error {
-	review := handler.TypedEnqueueRequestsFromMapFunc(func(context.Context, *corev1.ConfigMap) []string { return []string{""} })
+	configMaps := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}}
+	review := handler.TypedEnqueueRequestsFromMapFunc(func(context.Context, client.Object) []string { return []string{""} })
+	// What is deleted by hand, a class or the status, comes back with the scans that follow a review.
+	matters := predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetName() == config.Name })
+	matters.DeleteFunc = nil
 	b := builder.TypedControllerManagedBy[string](mgr).Named("bundle-registries").
 		WithOptions(controller.TypedOptions[string]{MaxConcurrentReconciles: 8}).
 		WatchesRawSource(ctrlsource.TypedFunc[string](func(_ context.Context, queue workqueue.TypedRateLimitingInterface[string]) error {
@@ -55,7 +61,7 @@ func (c *Controller) Setup(mgr manager.Manager, settings cache.Cache) error {
 			queue.Add("")
 			return nil
 		})).
-		WatchesRawSource(ctrlsource.TypedKind(settings, &corev1.ConfigMap{}, review))
+		WatchesRawSource(ctrlsource.TypedKind[client.Object](settings, configMaps, review, matters))
 	// Without the API of image streams the other registries still work.
 	if _, err := mgr.GetRESTMapper().RESTMapping(imagev1.GroupVersion.WithKind("ImageStream").GroupKind()); !meta.IsNoMatchError(err) {
 		b = b.WatchesMetadata(&imagev1.ImageStream{}, handler.TypedEnqueueRequestsFromMapFunc(c.registriesOf))

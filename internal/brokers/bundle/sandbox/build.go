@@ -205,7 +205,7 @@ func (y Yard) addWayIn(ctx context.Context, b *blueprint) error {
 	case Terminating:
 		return y.setCleaner(ctx, inst, account(box))
 	}
-	if err := y.keepCleaner(ctx, inst, b.Config.Sandbox.Role); err != nil {
+	if err := y.KeepCleaner(ctx, inst, b.Config.Sandbox.Role); err != nil {
 		return err
 	}
 	b.add(b.binding(box.Project, box.Pod, b.Config.Sandbox.Role))

@@ -36,9 +36,10 @@ func (y Yard) cleaner(ctx context.Context, inst *record.Instance) (*rbacv1.RoleB
 	return binding, nil
 }
 
-func (y Yard) keepCleaner(ctx context.Context, inst *record.Instance, role string) error {
+// KeepCleaner gives an instance a cleaner with the role, in place of one that has another or was deleted.
+func (y Yard) KeepCleaner(ctx context.Context, inst *record.Instance, role string) error {
 	old, err := y.cleaner(ctx, inst)
-	if err != nil || (old != nil && old.RoleRef == clusterRole(role)) {
+	if err != nil || (old != nil && old.DeletionTimestamp == nil && old.RoleRef == clusterRole(role)) {
 		return err
 	}
 	if old != nil {
