@@ -17,12 +17,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	catalogstatus "github.com/slipway-project/slipway/internal/catalog/status"
 )
 
 // follow tells of an instance, binding or broker until its request is carried out
 // or, if it is being deleted, until it is gone. It keeps obj up to date.
 func (s *session) follow(ctx context.Context, obj client.Object) error {
 	uid, deleting, told := obj.GetUID(), obj.GetDeletionTimestamp() != nil, ""
+	hinted := false // The way to abandon a deletion is in every message about it, and is told once.
 	judge := func(gone bool) (bool, error) {
 		switch gone = gone || obj.GetUID() != uid; {
 		case gone && deleting:
@@ -32,7 +34,10 @@ func (s *session) follow(ctx context.Context, obj client.Object) error {
 		}
 		line, done, err := progress(obj)
 		if line != "" && line != told {
-			told = line
+			if told = line; hinted {
+				line = strings.Replace(line, ". "+catalogstatus.AbandonRemedy, "", 1)
+			}
+			hinted = hinted || strings.Contains(line, catalogstatus.AbandonRemedy)
 			fmt.Fprintf(s.ErrOut, "%s: %s\n", obj.GetName(), printers.EscapeTerminal(line))
 		}
 		return done, err
