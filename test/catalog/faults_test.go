@@ -1,15 +1,11 @@
 package catalog_test
 
 import (
-	"context"
 	"fmt"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/catalog/offering"
@@ -164,54 +160,4 @@ func TestACrashBetweenTheSecretAndTheStatus(t *testing.T) {
 		s.current(bindings[s])
 		equal(t, "history", story(bindings[s]), want)
 	}
-}
-
-// stale holds, by key, the instances for which the controllers' cache is stuck in the past.
-var stale sync.Map
-
-type snapshot struct {
-	*sc.ServiceInstance
-
-	reads atomic.Int32
-}
-
-// lagging is a manager whose client serves stale.
-type lagging struct{ manager.Manager }
-
-func (m lagging) GetClient() client.Client { return laggingClient{m.Manager.GetClient()} }
-
-type laggingClient struct{ client.Client }
-
-func (c laggingClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	old, found := stale.Load(key)
-	if inst, ok := obj.(*sc.ServiceInstance); ok && found {
-		old.(*snapshot).DeepCopyInto(inst)
-		old.(*snapshot).reads.Add(1)
-		return nil
-	}
-	return c.Client.Get(ctx, key, obj, opts...)
-}
-
-func TestAStaleCacheBringsNothingBackToLife(t *testing.T) {
-	s := open(t)
-	release := make(chan struct{})
-	s.Script(osbtest.Provision, reply{Hold: release})
-	db := made(s, s.instance("db"))
-	s.heldUp(db, "ProvisionRequestInFlight")
-	past, key := &snapshot{ServiceInstance: db.DeepCopy()}, client.ObjectKeyFromObject(db)
-	close(release)
-	s.ready(db)
-	s.delete(db)
-	s.gone(db)
-
-	// A new process knows nothing of the writes since, and sees a provision that seems cut off.
-	restart := crash(t)
-	stale.Store(key, past)
-	again := made(s, s.instance("db"))
-	restart(quick)
-	s.until(again, "reconciled from the past", func() bool { return past.reads.Load() >= 3 })
-	stale.Delete(key)
-	s.ready(again)
-	s.holds(1, 0)
-	equal(t, "provisions", len(s.Requests(osbtest.Provision)), 2)
 }

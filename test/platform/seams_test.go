@@ -120,7 +120,7 @@ func TestAPartsControllersStopAndStartAgain(t *testing.T) {
 	oc.OC("create", "clusterrolebinding", "scraper", "--clusterrole=system:monitoring", "--serviceaccount=default:scraper")
 	token := strings.TrimSpace(oc.OC("create", "token", "scraper"))
 	testcluster.Eventually(t, func() error {
-		_, metrics, err := fetch(t, "/metrics", token)
+		_, metrics, err := cluster(t).Fetch(t.Context(), "/metrics", token)
 		if !strings.Contains(metrics, `controller_runtime_reconcile_total{controller="route"`) || !strings.Contains(metrics, "apiserver_request_total{") {
 			return fmt.Errorf("the metrics are %.200q: %w", metrics, err)
 		}
@@ -142,7 +142,7 @@ func TestReadinessGivesAPartsReason(t *testing.T) {
 	seams.sick.Store(true)
 	defer seams.sick.Store(false)
 	must(t, expectStatus(t, "/readyz", http.StatusInternalServerError))
-	if _, reason, err := fetch(t, "/readyz/platform", ""); !strings.Contains(reason, "seams: the part is sick") {
+	if _, reason, err := cluster(t).Fetch(t.Context(), "/readyz/platform", ""); !strings.Contains(reason, "seams: the part is sick") {
 		t.Errorf("the reason is %q: %v", reason, err)
 	}
 }

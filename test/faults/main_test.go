@@ -1,0 +1,170 @@
+// Package faults records a clean run of each scenario, runs it again under every kind of
+// disturbance, and compares what it settles in and how many things it created.
+//
+// The platform's APIs and webhooks are served once, for all runs. Each run has a namespace, and
+// controllers of its own that see only that, so runs go side by side.
+package faults
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"hash/fnv"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/platform"
+	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/testcluster/inprocess"
+)
+
+var (
+	everyPoint = flag.Bool("faults.all", false, "try every fault point, and not a sample")
+	seed       = flag.Uint64("faults.seed", 1, "the seed of the sample")
+	patience   = flag.Duration("faults.patience", testcluster.Patience, "how long a step may take to settle")
+)
+
+const (
+	// sample is how many trials of each disturbance a scenario gets in the quick form.
+	sample = 2
+	// abreast is how many runs go side by side.
+	abreast = 6
+)
+
+var scenarios = []scenario{
+	{name: "catalog", play: scriptedBroker(false)},
+	{name: "async-catalog", play: scriptedBroker(true)},
+	{name: "bundle-broker", play: bundleBroker, covered: catalogWrites},
+	{name: "template-broker", play: templateBroker, covered: catalogWrites},
+	{name: "rollouts", play: rollouts},
+	{name: "operators", play: operatorsAtWork, clusterWide: true},
+}
+
+var cluster = inprocess.Shared(withoutControllers(
+	inprocess.Named("apps", "bundle-broker", "catalog", "dialer", "images", "operators", "template-broker", "templates"))...)
+
+func withoutControllers(parts []platform.Part) []platform.Part {
+	for i := range parts {
+		parts[i].Controllers = nil
+	}
+	return parts
+}
+
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // The brokers log each fault.
+	os.Exit(testcluster.Main(m))
+}
+
+// A bench is what all runs share.
+type bench struct {
+	*testcluster.Cluster
+	// watched makes waiting cheap. What it shows is confirmed by a live read.
+	watched client.Reader
+	slots   chan struct{}
+
+	mu sync.Mutex
+	// tried counts by disturbance. A point is missed if a run takes another path than the clean one did.
+	tried  map[string]int
+	missed int
+}
+
+func TestFaults(t *testing.T) {
+	c := cluster(t).Cluster
+	watched, err := cache.New(c.Config, cache.Options{Scheme: testcluster.Scheme, Mapper: c.Client.RESTMapper(), DefaultTransform: cache.TransformStripManagedFields()})
+	must(t, err)
+	go func() { _ = watched.Start(t.Context()) }()
+	watched.WaitForCacheSync(t.Context())
+	b := &bench{Cluster: c, watched: watched, slots: make(chan struct{}, abreast), tried: map[string]int{}}
+
+	var all sync.WaitGroup
+	for _, s := range scenarios {
+		all.Go(func() { t.Run(s.name, func(t *testing.T) { b.disturb(t, s) }) })
+	}
+	all.Wait()
+
+	total, each := 0, []string{}
+	for _, d := range disturbances {
+		total, each = total+b.tried[d.name], append(each, fmt.Sprint(d.name, " ", b.tried[d.name]))
+	}
+	fmt.Printf("%d fault points tried (%s); %d more were not reached\n", total, strings.Join(each, ", "), b.missed)
+	if b.missed > total {
+		t.Error("most fault points were not reached, so the disturbed runs prove little")
+	}
+}
+
+// disturb records a scenario's clean runs, and then tries each disturbance on it.
+func (b *bench) disturb(t *testing.T, s scenario) {
+	clean := &recording{
+		changed: b.run(t, s, func(r *run) { r.follow(r.changed(), nil) }),
+		remade:  b.run(t, s, func(r *run) { r.follow(r.remade(), nil) }),
+	}
+	var trials sync.WaitGroup
+	for _, d := range disturbances {
+		for _, trial := range choose(d.trials(clean), s.name+d.name) {
+			try := func() {
+				t.Run(d.name+"/"+trial.name, func(t *testing.T) {
+					r := b.run(t, s, trial.play)
+					b.count(d.name, r.trap == nil || r.trap.sprung.Load())
+				})
+			}
+			if s.clusterWide {
+				try()
+			} else {
+				trials.Go(try)
+			}
+		}
+	}
+	trials.Wait()
+}
+
+// choose gives each list a random source of its own, so that a sample does not depend on the others.
+func choose(trials []trial, list string) []trial {
+	if *everyPoint {
+		return trials
+	}
+	stream := fnv.New64a()
+	stream.Write([]byte(list))
+	slices.SortFunc(trials, func(a, b trial) int { return strings.Compare(a.name, b.name) })
+	rand.New(rand.NewPCG(*seed, stream.Sum64())).Shuffle(len(trials), func(i, j int) { trials[i], trials[j] = trials[j], trials[i] })
+	return trials[:min(sample, len(trials))]
+}
+
+func (b *bench) count(disturbance string, reached bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if reached {
+		b.tried[disturbance]++
+	} else {
+		b.missed++
+	}
+}
+
+// run plays a scenario once, in a new namespace.
+func (b *bench) run(t *testing.T, s scenario, play func(*run)) *run {
+	if !s.clusterWide { // Those go one by one, and would wait for a slot each time.
+		b.slots <- struct{}{}
+		defer func() { <-b.slots }()
+	}
+	ctx, end := context.WithCancel(t.Context())
+	defer end()
+	r := &run{bench: b, scenario: s, t: t, ctx: ctx, namespace: b.Namespace(t), seen: map[point]int{}, made: map[string]int{}}
+	r.script = s.play(r)
+	defer r.stop()
+	play(r)
+	return r
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
