@@ -26,6 +26,7 @@ import (
 	kubelet "k8s.io/kubernetes/cmd/kubelet/app"
 
 	_ "github.com/slipway-project/slipway/cmd/slipway-engine/internal/kubeversion"
+	"github.com/slipway-project/slipway/internal/memory"
 )
 
 var programs = map[string]func(){
@@ -50,6 +51,7 @@ func main() {
 		os.Exit(2)
 	}
 	os.Args = os.Args[1:]
+	go memory.TrimWhenIdle()
 	programs[os.Args[0]]()
 }
 

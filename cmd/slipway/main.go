@@ -6,8 +6,10 @@ import (
 	"os"
 
 	"github.com/slipway-project/slipway/internal/cli"
+	"github.com/slipway-project/slipway/internal/memory"
 )
 
 func main() {
+	go memory.TrimWhenIdle()
 	os.Exit(cli.Main())
 }
