@@ -133,6 +133,10 @@ func (s *Server) applySchemes(config *server.Config, groups []*Group) (err error
 	config.OpenAPIConfig = server.DefaultOpenAPIConfig(defined, namer)
 	config.OpenAPIV3Config = server.DefaultOpenAPIV3Config(defined, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = "Slipway", "Slipway"
+	for _, g := range groups {
+		// kube-apiserver keeps a copy of all this for each group, so the deprecated way to watch is left out.
+		config.OpenAPIConfig.IgnorePrefixes = append(config.OpenAPIConfig.IgnorePrefixes, "/apis/"+g.Version.String()+"/watch/")
+	}
 	config.OpenAPIConfig.GetOperationIDAndTags, config.OpenAPIV3Config.GetOperationIDAndTags = operationID, operationID //nolint:staticcheck // The library defaults to this form, and offers no other to wrap.
 	for g, scheme := range s.schemes {
 		if err := addInternalVersion(scheme, g.Version); err != nil {

@@ -93,6 +93,7 @@ func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
 		return fmt.Errorf("finding the cluster: %w", err)
 	}
 	config.QPS, config.UserAgent, config.WarningHandler = -1, "slipway", rest.NoWarnings{}
+	config.DisableCompression = true // The API server is near, and each compressed watch costs both sides a megabyte.
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return promptWatches{next} })
 	if p.env, err = newEnv(config, p.opts); err != nil {
 		return err
