@@ -28,7 +28,8 @@ func (c *cluster) apiserverArgs() []string {
 		"--tls-cert-file=" + c.certOf(apiserverID), "--tls-private-key-file=" + c.keyOf(apiserverID),
 		"--client-ca-file=" + c.caOf(apiserverID),
 		"--authorization-mode=Node,RBAC",
-		"--enable-admission-plugins=NodeRestriction",
+		// With externalIPs, any project could take the others' traffic to an outside address.
+		"--enable-admission-plugins=NodeRestriction,DenyServiceExternalIPs",
 		"--allow-privileged",
 		"--service-cluster-ip-range=" + serviceRange.String(),
 

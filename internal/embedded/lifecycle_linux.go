@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	startTimeout = 5 * time.Minute
-	probeTimeout = 5 * time.Second
+	startTimeout = 10 * time.Minute
+	probeTimeout = 15 * time.Second
 	probeEvery   = 50 * time.Millisecond
 	// A child that dies this often before it first serves is not going to.
 	maxFailedStarts = 3
@@ -92,8 +92,7 @@ func (c *cluster) runChild(ctx context.Context, part *component, args []string, 
 		env := append(c.environment(), part.env...)
 		part.child.Store(process.Start(process.Spec{Args: args, Env: env, LogFile: logFile, Launch: c.launch}))
 	}
-	deadline := time.Now().Add(patience)
-	for {
+	for began := time.Now(); ; {
 		err := part.check(ctx)
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
@@ -101,10 +100,11 @@ func (c *cluster) runChild(ctx context.Context, part *component, args []string, 
 		if child := part.child.Load(); child != nil && child.State().Restarts >= maxFailedStarts {
 			return fmt.Errorf("%s did not start (%w): %s; its log is %s", part.name, child.State().LastExit, child.LastWords(), logFile)
 		}
-		if time.Now().After(deadline) {
+		if time.Since(began) > patience {
 			return fmt.Errorf("%s was not ready after %v: %w; its log is %s", part.name, patience, err, logFile)
 		}
-		time.Sleep(probeEvery)
+		// On a slow machine, frequent probes would take the processor from what they wait for.
+		time.Sleep(min(max(probeEvery, time.Since(began)/30), 5*time.Second))
 	}
 }
 

@@ -42,6 +42,7 @@ func BenchmarkCatalog(b *testing.B) {
 // writeFloor writes the least that n safe operations must: the object, the intent, the result and an event.
 func writeFloor(b *testing.B, c *testcluster.Cluster, namespace string, n int, withSecret bool) {
 	ctx := b.Context()
+	defer told(b, c, namespace, n, "Done")()
 	inParallel(b, n, func(name string) error {
 		obj, meta := plain(namespace, name), metav1.ObjectMeta{Namespace: namespace, Name: name}
 		step := func(name string) error {
@@ -51,7 +52,7 @@ func writeFloor(b *testing.B, c *testcluster.Cluster, namespace string, n int, w
 		if withSecret {
 			err = errors.Join(err, c.Client.Create(ctx, &corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"password": name}}))
 		}
-		event := &corev1.Event{ObjectMeta: meta, InvolvedObject: corev1.ObjectReference{Namespace: namespace, Name: name}}
+		event := &corev1.Event{ObjectMeta: meta, Reason: "Done", InvolvedObject: corev1.ObjectReference{Namespace: namespace, Name: name}}
 		return errors.Join(err, step("result"), c.Client.Create(ctx, event))
 	})
 }

@@ -63,9 +63,14 @@ func shop(b *testing.B, c *testcluster.Cluster) *osbtest.Broker {
 	return broker
 }
 
+// told is watchUntil for events. The one that tells of a success is an operation's last write.
+func told(b *testing.B, c *testcluster.Cluster, namespace string, n int, reason string) (wait func()) {
+	return watchUntil(b, c, &corev1.EventList{}, namespace, n, func(e *corev1.Event) bool { return e.Reason == reason })
+}
+
 // provision returns once n new instances are ready.
 func provision(b *testing.B, c *testcluster.Cluster, namespace string, n int) {
-	wait := watchUntil(b, c, &sc.ServiceInstanceList{}, namespace, n, func(i *sc.ServiceInstance) bool { return i.Status.LastConditionState == "Ready" })
+	wait := told(b, c, namespace, n, "ProvisionedSuccessfully")
 	inParallel(b, n, func(name string) error {
 		instance := &sc.ServiceInstance{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 		instance.Spec.ClusterServiceClassExternalName, instance.Spec.ClusterServicePlanExternalName = "db", "only"
@@ -76,7 +81,7 @@ func provision(b *testing.B, c *testcluster.Cluster, namespace string, n int) {
 
 // bind returns once the n instances of provision each have a ready binding.
 func bind(b *testing.B, c *testcluster.Cluster, namespace string, n int) {
-	wait := watchUntil(b, c, &sc.ServiceBindingList{}, namespace, n, func(i *sc.ServiceBinding) bool { return i.Status.LastConditionState == "Ready" })
+	wait := told(b, c, namespace, n, "InjectedBindResult")
 	inParallel(b, n, func(name string) error {
 		binding := &sc.ServiceBinding{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 		binding.Spec.InstanceRef.Name = name

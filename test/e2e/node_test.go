@@ -184,6 +184,15 @@ func TestNodeLoadsArchivesOfEachKind(t *testing.T) {
 	}
 }
 
+func TestNoServiceClaimsAnOutsideAddress(t *testing.T) {
+	t.Parallel()
+	create := cluster(t).Session(t).Command("oc", "create", "--dry-run=server", "-f", "-")
+	create.Stdin = `{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "claim"}, "spec": {"externalIPs": ["192.0.2.1"], "ports": [{"port": 80}]}}`
+	if _, err := create.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "external IPs is denied") {
+		t.Errorf("oc says %v", err)
+	}
+}
+
 func TestNodeWarnsThatNetworkPolicyIsNotEnforced(t *testing.T) {
 	t.Parallel()
 	create := cluster(t).Session(t).Command("oc", "create", "--dry-run=server", "-f", "-")

@@ -21,7 +21,7 @@ expect "$(stat -fc %T /sys/fs/cgroup)" cgroup2fs
 expect "links: $(ls /sys/class/net)." "links: lo."
 
 step "Installing the package"
-sudo dpkg -i slipway_*.deb
+sudo dpkg --force-unsafe-io -i slipway_*.deb | tail -n 1
 
 step "The main job, through sudo"
 examples/demo/run.sh
