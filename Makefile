@@ -59,6 +59,9 @@ test-guest: ## Run the main job from the .deb, in an emulated machine with syste
 	@$(MAKE) --no-print-directory build images dist PLATFORMS=linux/amd64
 	@test/guest/run.sh
 
+faults: build ## Try every fault point; the tests try a sample
+	go test -vet=off -count=1 -timeout 2h -v ./test/faults -faults.all
+
 bench: build ## Measure the ratios of docs/performance.md; uses sudo. BENCH=Rollout picks one
 	@hack/packages.sh run test bench
 	go test -vet=off -timeout 90m -exec "$(CURDIR)/hack/as-root.sh" -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./test/bench
