@@ -35,20 +35,7 @@ func NewImport(f cmdutil.Factory, io genericiooptions.IOStreams) *cobra.Command 
 		Short:   "Bring a stream's tag up to date with another registry",
 		Example: "  slipway import-image db:16 --from registry.example.com/team/db:16 --confirm\n  slipway import-image db --all",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := newClient(f)
-			if err != nil {
-				return err
-			}
-			request, err := o.request(cmd.Context(), c, args[0])
-			if err == nil {
-				err = c.Create(cmd.Context(), request)
-			}
-			if err != nil {
-				return err
-			}
-			return printImport(io.Out, request)
-		},
+		RunE:    withClient(f, io, o.run),
 	}
 	o.add(cmd)
 	flags := cmd.Flags()
@@ -57,6 +44,17 @@ func NewImport(f cmdutil.Factory, io genericiooptions.IOStreams) *cobra.Command 
 	flags.BoolVar(&o.confirm, "confirm", false, "create the stream if it does not exist")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "look the images up, and change nothing")
 	return cmd
+}
+
+func (o *importOptions) run(ctx context.Context, c *connect.Client, io genericiooptions.IOStreams, args []string) error {
+	request, err := o.request(ctx, c, args[0])
+	if err == nil {
+		err = c.Create(ctx, request)
+	}
+	if err != nil {
+		return err
+	}
+	return printImport(io.Out, request)
 }
 
 func (o *importOptions) request(ctx context.Context, c *connect.Client, arg string) (*imagev1.ImageStreamImport, error) {

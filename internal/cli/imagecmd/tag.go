@@ -27,6 +27,19 @@ func newClient(f cmdutil.Factory) (*connect.Client, error) {
 	return connect.NewClient(f, imagev1.GroupVersion.WithKind("ImageStream"))
 }
 
+// withClient makes a command's RunE of what it does once it is connected.
+func withClient(f cmdutil.Factory, io genericiooptions.IOStreams,
+	run func(context.Context, *connect.Client, genericiooptions.IOStreams, []string) error,
+) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := newClient(f)
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), c, io, args)
+	}
+}
+
 // streamTag reads [PROJECT/]STREAM[:TAG].
 func streamTag(arg, project string) (client.ObjectKey, string, error) {
 	rest := arg
@@ -76,13 +89,7 @@ func NewTag(f cmdutil.Factory, io genericiooptions.IOStreams) *cobra.Command {
 		Example: "  slipway tag web:latest production/web:stable\n" +
 			"  slipway tag --scheduled registry.example.com/team/db:16 db:16\n  slipway tag -d web:old",
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := newClient(f)
-			if err != nil {
-				return err
-			}
-			return o.run(cmd.Context(), c, io, args)
-		},
+		RunE: withClient(f, io, o.run),
 	}
 	o.add(cmd)
 	flags := cmd.Flags()

@@ -10,6 +10,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
+	"github.com/slipway-project/slipway/internal/cli/sources"
 	"github.com/slipway-project/slipway/internal/manifest"
 )
 
@@ -41,7 +42,7 @@ func NewConvert(_ cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Co
 				all = append(all, objects...)
 			}
 			if len(all) == 0 {
-				return fmt.Errorf("there are no objects in %s", label(strings.Join(files, ", ")))
+				return fmt.Errorf("there are no objects in %s", sources.Label(strings.Join(files, ", ")))
 			}
 			return printer.PrintObj(manifest.List(all), streams.Out)
 		},

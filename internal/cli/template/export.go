@@ -6,6 +6,7 @@ import (
 	templatev1 "github.com/openshift/api/template/v1"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/slipway-project/slipway/internal/cli/sources"
 	"github.com/slipway-project/slipway/internal/manifest"
 )
 
@@ -25,7 +26,7 @@ func Expand(ctx context.Context, streams genericiooptions.IOStreams, name string
 			made, err = expand(template)
 		}
 		if err != nil {
-			return nil, &manifest.Error{File: label(name), Line: obj.Line, Message: err.Error()}
+			return nil, &manifest.Error{File: sources.Label(name), Line: obj.Line, Message: err.Error()}
 		}
 		all = append(all, made...)
 	}

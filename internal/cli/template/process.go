@@ -18,6 +18,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
+	"github.com/slipway-project/slipway/internal/cli/sources"
 	"github.com/slipway-project/slipway/internal/manifest"
 	"github.com/slipway-project/slipway/internal/templates/process"
 )
@@ -135,9 +136,9 @@ func (o *processOptions) fromFile(ctx context.Context) (*templatev1.Template, er
 		return nil, err
 	}
 	if len(objects) != 1 {
-		return nil, fmt.Errorf("%s holds %d objects, and process takes one Template", label(o.file), len(objects))
+		return nil, fmt.Errorf("%s holds %d objects, and process takes one Template", sources.Label(o.file), len(objects))
 	}
-	fault := &manifest.Error{File: label(o.file), Line: objects[0].Line, Message: fmt.Sprintf("this is a %s, not a Template", objects[0].GetKind())}
+	fault := &manifest.Error{File: sources.Label(o.file), Line: objects[0].Line, Message: fmt.Sprintf("this is a %s, not a Template", objects[0].GetKind())}
 	if objects[0].GroupVersionKind() != templatev1.GroupVersion.WithKind("Template") {
 		return nil, fault
 	}

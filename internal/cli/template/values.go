@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/slipway-project/slipway/internal/cli/sources"
 	"github.com/slipway-project/slipway/internal/manifest"
 )
 
@@ -15,14 +16,14 @@ import (
 func Values(ctx context.Context, streams genericiooptions.IOStreams, files, pairs []string) (map[string]string, error) {
 	values := map[string]string{}
 	for _, name := range files {
-		content, err := open(ctx, streams, name)
+		content, err := sources.Open(ctx, streams.In, name)
 		if err != nil {
 			return nil, err
 		}
 		data, err := io.ReadAll(content)
 		_ = content.Close()
 		if err == nil {
-			err = parseValues(label(name), data, values)
+			err = parseValues(sources.Label(name), data, values)
 		}
 		if err != nil {
 			return nil, err

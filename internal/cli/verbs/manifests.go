@@ -2,8 +2,10 @@ package verbs
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +18,7 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"k8s.io/kubectl/pkg/util/interrupt"
 
+	"github.com/slipway-project/slipway/internal/cli/sources"
 	"github.com/slipway-project/slipway/internal/manifest"
 )
 
@@ -60,6 +63,18 @@ func readManifests(cmd *cobra.Command, streams genericiooptions.IOStreams) {
 			return runE(cmd, args)
 		})
 	}
+}
+
+// read reads what the flags -f, -R and -k name.
+func read(ctx context.Context, options resource.FilenameOptions, stdin io.Reader) ([]*manifest.File, error) {
+	if options.Kustomize == "" {
+		return sources.Read(ctx, stdin, options.Recursive, options.Filenames...)
+	}
+	if len(options.Filenames) > 0 || options.Recursive {
+		return nil, errors.New("-k cannot be used with -f or -R")
+	}
+	file, err := kustomize(options.Kustomize)
+	return []*manifest.File{file}, err
 }
 
 func value(cmd *cobra.Command, name string) string {

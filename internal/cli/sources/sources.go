@@ -1,4 +1,5 @@
-package verbs
+// Package sources opens what -f names, by kubectl's rules: files, patterns, folders, URLs and "-".
+package sources
 
 import (
 	"context"
@@ -11,24 +12,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/slipway-project/slipway/internal/manifest"
 )
 
-// read reads what the flags -f, -R and -k name, by kubectl's rules: files, patterns, folders, URLs and "-".
-func read(ctx context.Context, options resource.FilenameOptions, stdin io.Reader) ([]*manifest.File, error) {
-	if options.Kustomize != "" {
-		if len(options.Filenames) > 0 || options.Recursive {
-			return nil, errors.New("-k cannot be used with -f or -R")
-		}
-		file, err := kustomize(options.Kustomize)
-		return []*manifest.File{file}, err
-	}
+// Read returns the manifests that the arguments name.
+func Read(ctx context.Context, stdin io.Reader, recursive bool, arguments ...string) ([]*manifest.File, error) {
 	var files []*manifest.File
-	for _, argument := range options.Filenames {
-		names, err := expand(argument, options.Recursive)
+	for _, argument := range arguments {
+		names, err := expand(argument, recursive)
 		if err != nil {
 			return nil, err
 		}
@@ -85,18 +80,27 @@ func expand(argument string, recursive bool) ([]string, error) {
 }
 
 func readOne(ctx context.Context, name string, stdin io.Reader) (*manifest.File, error) {
-	if name == "-" {
-		return manifest.Read("STDIN", stdin)
-	}
-	content, err := open(ctx, name)
+	content, err := Open(ctx, stdin, name)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = content.Close() }()
-	return manifest.Read(name, content)
+	return manifest.Read(Label(name), content)
 }
 
-func open(ctx context.Context, name string) (io.ReadCloser, error) {
+// Label is what messages call a source.
+func Label(name string) string {
+	if name == "-" {
+		return "standard input"
+	}
+	return name
+}
+
+// Open returns the content of one file or URL, or of stdin for "-".
+func Open(ctx context.Context, stdin io.Reader, name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(stdin), nil
+	}
 	if !isURL(name) {
 		return os.Open(name)
 	}
@@ -104,7 +108,7 @@ func open(ctx context.Context, name string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
 	if err != nil {
 		// kubectl takes a bare URL error for trouble with the cluster.
 		return nil, fmt.Errorf("reading a manifest: %w", err)
