@@ -18,14 +18,11 @@ import (
 )
 
 // Client reads and writes the configuration and operator resources for one operator. It reads
-// live, so it never acts on a state that it has itself replaced, and it paces its writes.
-type Client struct {
-	api  client.Client
-	pace *pace
-}
+// live, so it never acts on a state that it has itself replaced.
+type Client struct{ api client.Client }
 
-// NewClient returns a client with a pace of its own.
-func NewClient(api client.Client) *Client { return &Client{api: api, pace: newPace()} }
+// NewClient returns a client on api, which must read live.
+func NewClient(api client.Client) *Client { return &Client{api: api} }
 
 // Read returns a kind's object. One that is missing is returned empty.
 func (c *Client) Read(ctx context.Context, kind *kinds.Kind) (*unstructured.Unstructured, error) {
@@ -48,10 +45,8 @@ func (c *Client) Ensure(ctx context.Context, kind *kinds.Kind) (*unstructured.Un
 func (c *Client) ensure(ctx context.Context, obj *unstructured.Unstructured) error {
 	err := c.api.Get(ctx, client.ObjectKeyFromObject(obj), obj)
 	if apierrors.IsNotFound(err) {
-		err = c.pace.write(describe(obj), "created", func() error {
-			// kube-apiserver holds back a create while the CRD is new, but not an apply.
-			return c.api.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner("slipway-operators"))
-		})
+		// kube-apiserver holds back a create while the CRD is new, but not an apply.
+		err = c.api.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner("slipway-operators"))
 	}
 	if err != nil {
 		return fmt.Errorf("getting %s: %w", describe(obj), err)
@@ -93,12 +88,11 @@ func Edit[T any](ctx context.Context, c *Client, obj *unstructured.Unstructured,
 	edited := obj.DeepCopy()
 	stored, _ := edited.Object[section].(map[string]any)
 	edited.Object[section] = replaceKnown(stored, after, reflect.TypeFor[T]())
-	err = c.pace.write("the "+section+" of "+describe(obj), after, func() error {
-		if section == "status" {
-			return c.api.Status().Update(ctx, edited)
-		}
-		return c.api.Update(ctx, edited)
-	})
+	if section == "status" {
+		err = c.api.Status().Update(ctx, edited)
+	} else {
+		err = c.api.Update(ctx, edited)
+	}
 	if err != nil {
 		return false, fmt.Errorf("writing the %s of %s: %w", section, describe(obj), err)
 	}

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/events"
+	"github.com/slipway-project/slipway/internal/loglevel"
 	"github.com/slipway-project/slipway/internal/operators/kinds"
 )
 
@@ -41,18 +43,20 @@ func (c Cluster) Run(ctx context.Context, operators ...Operator) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var loops sync.WaitGroup
-	start := func(name string, pass func(context.Context) (bool, error), watches ...*kinds.Kind) {
-		loops.Go(func() { stop(c.Loop(klog.NewContext(ctx, klog.FromContext(ctx).WithName(name)), pass, watches...)) })
+	start := func(name string, controls *Controls, pass func(context.Context) (bool, error), watches ...*kinds.Kind) {
+		ctx := klog.NewContext(controls.Writes.Context(ctx, name), controls.OperatorLog.Logger(klog.Background()).WithName(name))
+		loops.Go(func() { stop(c.Loop(ctx, pass, watches...)) })
 	}
 	for _, operator := range operators {
-		o := &running{Operator: operator, client: NewClient(c.Client), events: c.Events.For(operator.Name + "-operator"), version: c.Version}
-		start(o.Name, o.pass, append(o.sources(), o.Kind)...)
+		name := operator.Name + "-operator"
+		operator.Controls = cmp.Or(operator.Controls, &Controls{})
+		o := &running{Operator: operator, client: NewClient(c.Client), events: c.Events.For(name), version: c.Version}
+		start(name, o.Controls, o.pass, append(o.sources(), o.Kind)...)
 	}
-	versions := NewClient(c.Client)
-	start("version", func(ctx context.Context) (bool, error) {
-		return false, reportVersion(ctx, versions, c.Version, operators)
-	},
-		kinds.ClusterVersion, kinds.ClusterOperator)
+	versions := &Controls{}
+	start("cluster-version-operator", versions, func(ctx context.Context) (bool, error) {
+		return false, reportVersion(ctx, NewClient(c.Client), c.Version, operators, versions.Writes.Slowed())
+	}, kinds.ClusterVersion, kinds.ClusterOperator)
 	loops.Wait()
 	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
 		return err
@@ -72,7 +76,7 @@ func (c Cluster) Loop(ctx context.Context, pass func(context.Context) (busy bool
 		attempt, cancel := context.WithTimeout(ctx, passTimeout)
 		busy, err := pass(attempt)
 		cancel()
-		logger.V(4).Info("Finished a pass", "busy", busy, "err", err)
+		logger.V(loglevel.Debug).Info("Finished a pass", "busy", busy, "err", err)
 		if err != nil && !stale(err) && ctx.Err() == nil && err.Error() != logged {
 			logged = err.Error()
 			logger.Error(err, "Trying again")

@@ -10,7 +10,9 @@ import (
 	operatorv1 "github.com/openshift/api/operator/v1"
 
 	"github.com/slipway-project/slipway/internal/events"
+	"github.com/slipway-project/slipway/internal/loglevel"
 	"github.com/slipway-project/slipway/internal/operators/kinds"
+	"github.com/slipway-project/slipway/internal/operators/pace"
 	"github.com/slipway-project/slipway/internal/operators/render"
 )
 
@@ -74,6 +76,16 @@ type Operator struct {
 	// Watches are further kinds whose changes the operand must hear of at once.
 	Watches []*kinds.Kind
 	Operand Operand
+	// Controls may be nil if nothing else shares them.
+	Controls *Controls
+}
+
+// Controls are an operator's hold on what runs for it in this process.
+type Controls struct {
+	// OperandLog follows spec.logLevel, and OperatorLog spec.operatorLogLevel.
+	OperandLog, OperatorLog loglevel.Level
+	// Writes paces the operator and the operand's controllers.
+	Writes pace.Pace
 }
 
 // running is an operator at work.
@@ -129,7 +141,7 @@ func (o *running) pass(ctx context.Context) (busy bool, err error) {
 		expect("OperandDegraded", health.Degraded),
 		expect("ConfigObservationDegraded", Failed("Error", errors.Join(unread, unwritten))),
 		expect("ManagementStateDegraded", state),
-		expect("WriteLoopDegraded", Failed("RepeatedWrites", o.client.pace.slowed())),
+		expect("WriteLoopDegraded", Failed("RepeatedWrites", o.Controls.Writes.Slowed())),
 		expect("UnsupportedConfigOverridesUpgradeable", overridden(spec)),
 	}
 	busy = health.Progressing.Reason != "" || health.Unavailable.Reason != ""

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,7 +18,7 @@ import (
 const maxHistory = 50
 
 // reportVersion keeps the ClusterVersion, from which `oc version` takes the server's.
-func reportVersion(ctx context.Context, c *Client, version string, operators []Operator) error {
+func reportVersion(ctx context.Context, c *Client, version string, operators []Operator, slowed error) error {
 	obj, err := c.Ensure(ctx, kinds.ClusterVersion)
 	if err != nil {
 		return err
@@ -40,7 +41,7 @@ func reportVersion(ctx context.Context, c *Client, version string, operators []O
 	conditions := []condition{
 		{Type: "Available", Status: "True", Reason: asExpected, Message: "Done applying " + version},
 		{Type: "Progressing", Status: "False", Reason: asExpected, Message: "Cluster version is " + version},
-		expect("Failing", failing),
+		expect("Failing", cmp.Or(failing, Failed("RepeatedWrites", slowed))),
 	}
 	_, err = Edit(ctx, c, obj, "status", func(s *configv1.ClusterVersionStatus) {
 		s.Desired.Version, s.ObservedGeneration = version, obj.GetGeneration()

@@ -60,6 +60,7 @@ func (c *controllers) run(ctx context.Context, launched func()) error {
 func (c *controllers) runPart(ctx context.Context, part Part) error {
 	c.set(part.Name, nil)
 	defer c.forget(part.Name)
+	ctx = c.env.operated(ctx, part.Name)
 	mgr, err := c.newManager(ctx, part)
 	if err == nil {
 		err = part.Controllers(ctx, c.env, mgr)
@@ -82,7 +83,8 @@ func (c *controllers) runPart(ctx context.Context, part Part) error {
 func (c *controllers) newManager(ctx context.Context, part Part) (manager.Manager, error) {
 	return manager.New(c.env.Config, manager.Options{
 		Scheme:         c.env.Scheme,
-		Logger:         klog.FromContext(ctx).WithName(part.Name),
+		Logger:         klog.FromContext(ctx),
+		BaseContext:    func() context.Context { return context.WithoutCancel(ctx) },
 		Metrics:        metricsserver.Options{BindAddress: "0"},
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return c.env.mapper, nil },
 		NewCache: func(*rest.Config, cache.Options) (cache.Cache, error) {

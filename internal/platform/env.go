@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -22,6 +24,10 @@ import (
 	"github.com/slipway-project/slipway/internal/apiserver"
 	"github.com/slipway-project/slipway/internal/events"
 	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/loglevel"
+	"github.com/slipway-project/slipway/internal/operators"
+	"github.com/slipway-project/slipway/internal/operators/kinds"
+	"github.com/slipway-project/slipway/internal/operators/pace"
 )
 
 // Env is what the parts share.
@@ -62,6 +68,7 @@ type Env struct {
 
 	tasks       []named
 	supervisors map[string]Supervisor
+	controls    map[*kinds.Kind]*operators.Controls
 	shared      map[string]any
 
 	mu     sync.Mutex
@@ -81,8 +88,9 @@ func newEnv(config *rest.Config, opts Options) (*Env, error) {
 	env := &Env{
 		Config: config, Namespace: install.Namespace, StateDir: opts.StateDir, InPod: opts.ExternalName == "",
 		Embedded: opts.Embedded, AppsDomain: cmp.Or(opts.AppsDomain, "apps.localhost"), CertDir: opts.CertDir, opts: opts,
-		supervisors: map[string]Supervisor{}, shared: map[string]any{},
+		supervisors: map[string]Supervisor{}, shared: map[string]any{}, controls: newControls(),
 	}
+	config.Wrap(transport.Wrappers(loglevel.Sent, pace.Transport))
 	var err error
 	if env.Scheme, err = clientScheme(opts.Parts); err != nil {
 		return nil, err
@@ -122,12 +130,14 @@ func clientScheme(parts []Part) (*runtime.Scheme, error) {
 
 // Handle serves an http.ServeMux pattern on the TLS port, to anyone who can
 // reach it: there is no authentication. Call it from Serve.
-func (e *Env) Handle(pattern string, handler http.Handler) { e.API.HandleOpen(pattern, handler) }
+func (e *Env) Handle(pattern string, handler http.Handler) {
+	e.API.HandleOpen(pattern, loglevel.Served(e.logger(pattern), handler))
+}
 
 // Go runs a task on every replica, from when the platform's APIs answer until
 // its context ends. An error ends the process. Call it from Serve.
 func (e *Env) Go(name string, task func(context.Context) error) {
-	e.tasks = append(e.tasks, named{name, task})
+	e.tasks = append(e.tasks, named{name, func(ctx context.Context) error { return task(klog.NewContext(ctx, e.logger(name))) }})
 }
 
 // Supervise takes charge of a stoppable part's controllers, which otherwise

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/slipway-project/slipway/internal/images/streams"
 	"github.com/slipway-project/slipway/internal/install"
 	"github.com/slipway-project/slipway/internal/operators"
 	"github.com/slipway-project/slipway/internal/operators/admission"
@@ -65,9 +66,10 @@ func serveOperators(_ context.Context, env *Env) error {
 	for part, s := range o.switches {
 		env.Supervise(part, s.Supervise)
 	}
+	least := flagVerbosity()
 	env.Go("the operators' watches", changes.Start)
 	env.Go("the operators' settings", func(ctx context.Context) error {
-		return o.cluster.Loop(ctx, (&replica{env: env, client: operators.NewClient(env.Client)}).follow, kinds.Operators()...)
+		return o.cluster.Loop(ctx, replica{env: env, client: operators.NewClient(env.Client), least: least}.follow, kinds.Operators()...)
 	})
 	return nil
 }
@@ -126,12 +128,18 @@ func (o *operating) list(env *Env) ([]operators.Operator, error) {
 	stoppable("bundle-broker", "ansible-service-broker", kinds.BundleBroker, "ansible-service-broker")
 	stoppable("template-broker", "template-service-broker", kinds.TemplateBroker, "template-service-broker")
 	if healthy := parts.health["image-registry"]; healthy != nil {
-		registry := operands.Registry{Internal: parts.internalRegistry, External: parts.externalRegistries, Healthy: healthy, NodeDir: nodeDir}
+		registry := operands.Registry{
+			Internal: parts.internalRegistry, External: parts.externalRegistries, BuiltIn: []string{streams.Registry, streams.LegacyRegistry},
+			Healthy: healthy, NodeDir: nodeDir,
+		}
 		all = append(all, operators.Operator{Name: "image-registry", Kind: kinds.ImageRegistry, Watches: []*kinds.Kind{kinds.Image}, Operand: registry.Operand()})
 	}
 	if healthy := parts.health["ingress"]; healthy != nil {
 		all = append(all, operators.Operator{Name: "ingress", Kind: kinds.IngressController, Watches: []*kinds.Kind{kinds.Ingress},
 			Operand: operands.Ingress(env.AppsDomain, healthy)})
+	}
+	for i := range all {
+		all[i].Controls = env.controls[all[i].Kind]
 	}
 	return all, nil
 }

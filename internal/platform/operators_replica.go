@@ -17,13 +17,13 @@ import (
 
 // replica applies the operators' settings that hold for each process, leader or not.
 type replica struct {
-	env       *Env
-	client    *operators.Client
-	verbosity int
+	env    *Env
+	client *operators.Client
+	// least is the verbosity that the process was started with.
+	least int
 }
 
-func (r *replica) follow(ctx context.Context) (busy bool, err error) {
-	verbosity := 0
+func (r replica) follow(ctx context.Context) (busy bool, err error) {
 	for _, kind := range kinds.Operators() {
 		obj, err := r.client.Read(ctx, kind)
 		if err != nil {
@@ -31,10 +31,8 @@ func (r *replica) follow(ctx context.Context) (busy bool, err error) {
 		}
 		spec, _ := operators.Section[operators.Spec](obj, "spec") // Its operator reports one that cannot be read.
 		status, _ := operators.Section[operators.Status](obj, "status")
-		// The parts share one process and one log, so the most talkative setting wins.
-		verbosity = max(verbosity, render.Verbosity(spec.OperatorLogLevel))
-		if kind != kinds.KubeAPIServer {
-			verbosity = max(verbosity, render.Verbosity(spec.LogLevel))
+		if err := r.setLevels(kind, spec); err != nil {
+			return false, err
 		}
 		switch {
 		case kind == kinds.ImageRegistry:
@@ -45,16 +43,33 @@ func (r *replica) follow(ctx context.Context) (busy bool, err error) {
 			}
 		}
 	}
-	if verbosity == r.verbosity {
-		return false, nil
+	return false, nil
+}
+
+func (r replica) setLevels(kind *kinds.Kind, spec operators.Spec) error {
+	controls := r.env.controls[kind]
+	operand, operator := max(r.least, render.Verbosity(spec.LogLevel)), max(r.least, render.Verbosity(spec.OperatorLogLevel))
+	if changed := controls.OperandLog.Set(operand); !controls.OperatorLog.Set(operator) && !changed {
+		return nil
 	}
-	r.verbosity = verbosity
-	klog.FromContext(ctx).Info("Changing the log level", "verbosity", verbosity)
-	return false, new(klog.Level).Set(strconv.Itoa(verbosity))
+	klog.InfoS("Changing the log levels", "of", kind.Name, "operand", operand, "operator", operator)
+	if kind != kinds.OpenShiftAPIServer {
+		return nil
+	}
+	// The API server's library, like all that has no logger of its own, goes by the level of the process.
+	return new(klog.Level).Set(strconv.Itoa(operand))
+}
+
+// flagVerbosity returns the level of the process.
+func flagVerbosity() (verbosity int) {
+	for verbosity < 10 && klog.V(klog.Level(verbosity+1)).Enabled() {
+		verbosity++
+	}
+	return verbosity
 }
 
 // forgetCatalog ends the shared watches of an API that is off. They would fill the log, and be stale for a while after its return.
-func (r *replica) forgetCatalog(ctx context.Context) (err error) {
+func (r replica) forgetCatalog(ctx context.Context) (err error) {
 	for name := range r.env.Scheme.KnownTypes(sc.GroupVersion) {
 		blank, _ := r.env.Scheme.New(sc.GroupVersion.WithKind(name))
 		if obj, ok := blank.(client.Object); ok {

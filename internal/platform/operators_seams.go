@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/loglevel"
 	"github.com/slipway-project/slipway/internal/operators/kinds"
 )
 
@@ -69,11 +70,11 @@ func publishRegistry(env *Env, internal string, external ...string) {
 // whileManaged answers in a handler's place while its part is Removed.
 func whileManaged(env *Env, part string, handler http.Handler) http.Handler {
 	parts := operatedParts(env)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return loglevel.Served(env.logger(part), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if removed, _ := parts.removed.Load(part); removed == true {
 			http.Error(w, part+" is turned off: its managementState is Removed", http.StatusServiceUnavailable)
 			return
 		}
 		handler.ServeHTTP(w, r)
-	})
+	}))
 }

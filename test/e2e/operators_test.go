@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"log"
@@ -15,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/slipway-project/slipway/internal/registrysources"
 	"github.com/slipway-project/slipway/internal/testcluster"
 )
 
@@ -25,9 +27,11 @@ func TestRegistrySourcesGovernTheNodesPulls(t *testing.T) {
 	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	defer server.Close()
 	address, _ := url.Parse(server.URL)
-	tag, _ := name.NewTag(address.Host + "/app:1")
-	if err := remote.Write(tag, testcluster.BusyboxImage(t, "echo pulled")); err != nil {
-		t.Fatal(err)
+	for _, repository := range []string{"team/app", "other/app"} {
+		tag, _ := name.NewTag(address.Host + "/" + repository + ":1")
+		if err := remote.Write(tag, testcluster.BusyboxImage(t, "echo pulled")); err != nil {
+			t.Fatal(err)
+		}
 	}
 	host := c.Host + ":" + address.Port()
 
@@ -36,26 +40,30 @@ func TestRegistrySourcesGovernTheNodesPulls(t *testing.T) {
 		p.OC("patch", config, "--type=json", "-p", `[{"op": "add", "path": "/spec/registrySources", "value": `+strings.ReplaceAll(sources, "HOST", host)+`}]`)
 	}
 	defer set(`{}`)
-	const refused = "refused-by-registrySources"
-	for i, step := range []struct{ sources, folder, want string }{
-		{`{"insecureRegistries": ["HOST"], "allowedRegistries": ["other.invalid"]}`, "_default", refused},
-		{`{"insecureRegistries": ["HOST"], "allowedRegistries": ["HOST"]}`, host, "skip_verify"},
-		{`{"insecureRegistries": ["HOST"], "blockedRegistries": ["HOST"]}`, host, refused},
+	const blocked, unlisted, pulled = "among this cluster's blocked registries", "not among this cluster's allowed registries", "pulled"
+	for i, step := range []struct{ sources, repository, want string }{
+		{`{"insecureRegistries": ["HOST"], "blockedRegistries": ["*.slipway.internal"]}`, "team/app", blocked},
+		{`{"insecureRegistries": ["HOST"], "allowedRegistries": ["HOST/team"]}`, "other/app", unlisted},
+		{`{"insecureRegistries": ["*.slipway.internal"], "allowedRegistries": ["HOST/team"]}`, "team/app", pulled},
+		{`{"insecureRegistries": ["HOST/team"], "blockedRegistries": ["HOST/third"]}`, "other/app", "HTTP response to HTTPS client"},
 	} {
+		file := filepath.Join(c.Dir, "platform", "node", registrysources.File)
+		var before []byte
+		testcluster.Eventually(t, func() (err error) { before, err = os.ReadFile(file); return err })
 		set(step.sources)
 		testcluster.Eventually(t, func() error {
-			content, err := os.ReadFile(filepath.Join(c.Dir, "platform", "node", "registries", step.folder, "hosts.toml"))
-			if err == nil && !strings.Contains(string(content), step.want) {
-				return fmt.Errorf("the node still has %q", content)
+			content, err := os.ReadFile(file)
+			if bytes.Equal(content, before) {
+				return fmt.Errorf("the node still has %s", content)
 			}
 			return err
 		})
 		pod := fmt.Sprint("pull-", i)
-		p.OC("run", pod, "--image", host+"/app:1", "--restart=Never", "--image-pull-policy=Always")
-		if step.want == refused {
-			awaitOutput(t, p, refused, "describe", "pod", pod)
+		p.OC("run", pod, "--image", host+"/"+step.repository+":1", "--restart=Never", "--image-pull-policy=Always")
+		if step.want == pulled {
+			awaitOutput(t, p, pulled, "logs", pod)
 		} else {
-			awaitOutput(t, p, "pulled", "logs", pod)
+			awaitOutput(t, p, step.want, "describe", "pod", pod)
 		}
 		p.OC("delete", "pod", pod, "--wait=false")
 	}

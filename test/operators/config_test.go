@@ -2,8 +2,6 @@ package operators
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -55,7 +53,7 @@ func TestNoFieldIsSilentlyIgnored(t *testing.T) {
 		{kinds.APIServer, `{"additionalCORSAllowedOrigins": ["example.com"]}`, "where the host starts and ends", true},
 		{kinds.APIServer, `{"audit": {"profile": "Everything"}}`, "Unsupported value", true},
 		{kinds.Image, `{"registrySources": {"containerRuntimeSearchRegistries": ["a.example"]}}`, "containerRuntimeSearchRegistries is stored, but", false},
-		{kinds.Image, `{"registrySources": {"blockedRegistries": ["*.example"]}}`, "does not block them", false},
+		{kinds.Image, `{"registrySources": {"blockedRegistries": ["*.example", "a.example/team"]}}`, "", false},
 		{kinds.Image, `{"registrySources": {"blockedRegistries": ["../up"]}}`, "must be like quay.io", true},
 		{kinds.Image, `{"registrySources": {"blockedRegistries": ["a.example"], "allowedRegistries": ["b.example"]}}`, "together", true},
 		{kinds.Image, `{"additionalTrustedCA": 5}`, "cannot unmarshal", true},
@@ -81,22 +79,6 @@ func TestARequiredPartCannotBeRemoved(t *testing.T) {
 	await(t, kinds.OpenShiftAPIServer, reports("\nAvailable=True AsExpected", "\nDegraded=True ManagementState_Unsupported"))
 	patch(t, kinds.OpenShiftAPIServer, `{"managementState": "Managed"}`)
 	await(t, kinds.OpenShiftAPIServer, settled)
-}
-
-func TestLogLevelIsLive(t *testing.T) {
-	logged := func(text string) {
-		testcluster.Eventually(t, func() error {
-			content, err := os.ReadFile(filepath.Join(cluster(t).Dir, "logs", "platform.log"))
-			if err == nil && !strings.Contains(string(content), text) {
-				return fmt.Errorf("the log lacks %q", text)
-			}
-			return err
-		})
-	}
-	patch(t, kinds.CatalogAPIServer, `{"logLevel": "Debug"}`)
-	logged("Finished a pass")
-	patch(t, kinds.CatalogAPIServer, `{"logLevel": "Normal"}`)
-	logged("verbosity=0")
 }
 
 func TestTheAppsDomainNamesNewRoutes(t *testing.T) {

@@ -144,18 +144,3 @@ func TestAnUnreadableSourceKeepsItsLastValue(t *testing.T) {
 	awaitObserved(t, "before.example", false)
 	await(t, kinds.KubeAPIServer, settled)
 }
-
-func TestAWriteThatNeverSticksIsSlowedAndReported(t *testing.T) {
-	kind := kinds.CatalogControllers
-	testcluster.Eventually(t, func() error {
-		patch(t, kind, `{"observedConfig": {"putBack": "by another controller"}}`)
-		obj, err := read(t, kind)
-		if err != nil {
-			return err
-		}
-		status, _ := operators.Section[operators.Status](obj, "status")
-		return reports("WriteLoopDegraded=True RepeatedWrites", "\nDegraded=True", "\nAvailable=True")(status)
-	})
-	patch(t, kind, `{"observedConfig": null}`)
-	await(t, kind, reports("ConfigObservationDegraded=False"))
-}

@@ -1,6 +1,8 @@
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 containerRuntimeEndpoint: unix://{{.ContainerdSocket}}
+# The same containerd, behind the gate that applies the cluster's registrySources.
+imageServiceEndpoint: unix:///run/containerd/pulls.sock
 clusterDomain: cluster.local
 clusterDNS: [{{.NodeIP}}]
 maxPods: 500

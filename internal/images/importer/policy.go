@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"net"
 	"path"
-	"slices"
 	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
 	"github.com/openshift/library-go/pkg/image/reference"
+
+	"github.com/slipway-project/slipway/internal/registrysources"
 )
 
 // Policy is what the administrator has said about registries.
@@ -48,45 +49,15 @@ func matches(pattern, name string) bool {
 	return matched
 }
 
-// allowsSource checks a repository against registrySources.
-func (p Policy) allowsSource(repository string) error {
-	sources := p.RegistrySources
-	if inScope(sources.BlockedRegistries, repository) {
-		return fmt.Errorf("%s is among this cluster's blocked registries", repository)
-	}
-	if len(sources.AllowedRegistries) > 0 && !inScope(sources.AllowedRegistries, repository) {
-		return fmt.Errorf("%s is not among this cluster's allowed registries (%s)", repository, strings.Join(sources.AllowedRegistries, ", "))
-	}
-	return nil
-}
-
-// inScope reports whether a repository's full name is within any of scopes,
-// each a registry, a path in one, or *.DOMAIN.
-func inScope(scopes []string, repository string) bool {
-	registry, _, _ := strings.Cut(repository, "/")
-	host, _ := hostAndPort(registry, false)
-	return slices.ContainsFunc(scopes, func(scope string) bool {
-		if domain, wild := strings.CutPrefix(scope, "*"); wild && !strings.Contains(domain, "/") {
-			return strings.HasSuffix(host, domain) || strings.HasSuffix(registry, domain)
-		}
-		return strings.HasPrefix(repository+"/", canonicalScope(scope)+"/")
-	})
-}
-
-// canonicalScope gives one spelling to REGISTRY[/PATH].
-func canonicalScope(scope string) string {
-	registry, rest, _ := strings.Cut(scope, "/")
-	registry = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(registry), ":443"), ".")
-	if reference.IsRegistryDockerHub(registry) || registry == "registry-1.docker.io" {
-		registry = "docker.io"
-	}
-	return path.Join(registry, rest)
+func (p Policy) sources() registrysources.Sources {
+	lists := p.RegistrySources
+	return registrysources.Sources{Allowed: lists.AllowedRegistries, Blocked: lists.BlockedRegistries, Insecure: lists.InsecureRegistries}
 }
 
 // fullName returns the repository of a valid pull spec, with all that may be left out of it.
 func fullName(pullSpec string) string {
 	ref, _ := reference.Parse(pullSpec)
-	registry := canonicalScope(cmp.Or(ref.Registry, "docker.io"))
+	registry := registrysources.Canonical(cmp.Or(ref.Registry, "docker.io"))
 	if registry == "docker.io" {
 		ref.Namespace = cmp.Or(ref.Namespace, "library")
 	}

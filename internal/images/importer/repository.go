@@ -19,6 +19,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/dialer"
 	"github.com/slipway-project/slipway/internal/images/metadata"
+	"github.com/slipway-project/slipway/internal/registrysources"
 )
 
 var (
@@ -52,7 +53,7 @@ func (s *Session) Open(pullSpec string, insecure bool) (*Repository, error) {
 		return nil, err
 	}
 	full := fullName(pullSpec)
-	if err := policy.allowsSource(full); err != nil {
+	if err := policy.sources().Check(full); err != nil {
 		return nil, fmt.Errorf("%w: %w", errPolicy, err)
 	}
 	logins, err := s.logins()
@@ -61,7 +62,7 @@ func (s *Session) Open(pullSpec string, insecure bool) (*Repository, error) {
 	}
 	r := &Repository{transport: s.importer.secure, ways: authenticators(logins, full)}
 	var options []name.Option
-	if insecure || inScope(policy.RegistrySources.InsecureRegistries, full) {
+	if insecure || registrysources.InScope(policy.sources().Insecure, full) {
 		r.transport, options = s.importer.insecure, []name.Option{name.Insecure}
 	}
 	host, path, _ := strings.Cut(full, "/")

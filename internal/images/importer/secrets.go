@@ -12,6 +12,8 @@ import (
 	imagev1 "github.com/openshift/api/image/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/registrysources"
 )
 
 // login is one entry of a pull Secret.
@@ -62,7 +64,7 @@ func loginsOf(secret *corev1.Secret) []login {
 func authenticators(logins []login, repository string) []authn.Authenticator {
 	var ways []authn.Authenticator
 	for _, l := range logins {
-		if inScope([]string{l.scope}, repository) {
+		if registrysources.InScope([]string{l.scope}, repository) {
 			ways = append(ways, authn.FromConfig(l.auth))
 		}
 	}

@@ -41,26 +41,18 @@ func (r *review) image(spec *configv1.ImageSpec) {
 	if len(sources.AllowedRegistries) > 0 && len(sources.BlockedRegistries) > 0 {
 		r.refuse(field.Forbidden(path.Child("blockedRegistries"), "may not be set together with allowedRegistries"))
 	}
-	r.sources(path.Child("allowedRegistries"), sources.AllowedRegistries, "refuses these hosts", "allows the whole host")
-	r.sources(path.Child("blockedRegistries"), sources.BlockedRegistries, "does not block them", "does not block it")
-	r.sources(path.Child("insecureRegistries"), sources.InsecureRegistries, "still verifies them", "still verifies it")
+	r.sources(path.Child("allowedRegistries"), sources.AllowedRegistries)
+	r.sources(path.Child("blockedRegistries"), sources.BlockedRegistries)
+	r.sources(path.Child("insecureRegistries"), sources.InsecureRegistries)
 }
 
-// sources checks one list, and says what the node does with a wildcard and with a repository.
-func (r *review) sources(path *field.Path, entries []string, wildcard, repository string) {
-	const coarse = "%s: %q governs imports, but the node knows registries only by their exact hosts, and %s"
+func (r *review) sources(path *field.Path, entries []string) {
 	if len(entries) > 0 && !r.embedded {
 		r.warn("%s governs imports only: the pulls of this cluster's nodes are configured on the nodes", path)
 	}
 	for i, entry := range entries {
-		switch {
-		case !validSource.MatchString(entry):
+		if !validSource.MatchString(entry) {
 			r.refuse(field.Invalid(path.Index(i), entry, "must be like quay.io, *.example.com or registry.example.com:5000/team, with no scheme or tag"))
-		case !r.embedded:
-		case strings.HasPrefix(entry, "*"):
-			r.warn(coarse, path, entry, wildcard)
-		case strings.Contains(entry, "/"):
-			r.warn(coarse, path, entry, repository)
 		}
 	}
 }

@@ -13,9 +13,33 @@ kind: ClusterRole
 metadata:
   name: slipway:platform:operators
 rules:
-- apiGroups: [config.openshift.io, operator.openshift.io, imageregistry.operator.openshift.io, osb.openshift.io]
-  resources: ["*"]
-  verbs: [get, list, watch, create, update, patch]
+# A missing object is made again by an apply, which takes create and patch.
+- apiGroups: [config.openshift.io]
+  resources: [images, apiservers, ingresses, networks, projects, clusterversions, clusteroperators]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [config.openshift.io]
+  resources: [ingresses, clusterversions, images/status, networks/status, clusterversions/status, clusteroperators/status]
+  verbs: [update]
+- apiGroups: [operator.openshift.io]
+  resources: [kubeapiservers, openshiftapiservers, ingresscontrollers, servicecatalogapiservers, servicecatalogcontrollermanagers]
+  verbs: [get, list, watch, create, patch, update]
+- apiGroups: [imageregistry.operator.openshift.io]
+  resources: [configs]
+  verbs: [get, list, watch, create, patch, update]
+- apiGroups: [osb.openshift.io]
+  resources: [automationbrokers, templateservicebrokers]
+  verbs: [get, list, watch, create, patch, update]
+- apiGroups: [operator.openshift.io, imageregistry.operator.openshift.io, osb.openshift.io]
+  resources:
+  - kubeapiservers/status
+  - openshiftapiservers/status
+  - ingresscontrollers/status
+  - servicecatalogapiservers/status
+  - servicecatalogcontrollermanagers/status
+  - configs/status
+  - automationbrokers/status
+  - templateservicebrokers/status
+  verbs: [update]
 # For the address ranges.
 - apiGroups: [""]
   resources: [nodes]
@@ -37,8 +61,12 @@ rules:
   - servicebindings.servicecatalog.k8s.io
   verbs: [get, update]
 - apiGroups: [servicecatalog.k8s.io]
-  resources: [clusterservicebrokers, servicebrokers, serviceclasses, serviceplans, serviceinstances, servicebindings]
+  resources: [servicebrokers, serviceclasses, serviceplans, serviceinstances, servicebindings]
   verbs: [list, patch, delete]
+- apiGroups: [servicecatalog.k8s.io]
+  resources: [clusterservicebrokers]
+  resourceNames: [ansible-service-broker, template-service-broker]
+  verbs: [delete]
 ---
 # What a project template may hold.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -21,6 +21,7 @@ import (
 	"github.com/slipway-project/slipway/internal/operators"
 	"github.com/slipway-project/slipway/internal/operators/kinds"
 	"github.com/slipway-project/slipway/internal/operators/projecttemplate"
+	"github.com/slipway-project/slipway/internal/registrysources"
 )
 
 // filledDomain remembers the domain that the operator filled in, so that it follows the platform's until someone chooses another.
@@ -57,7 +58,9 @@ func publishDomain(ctx context.Context, pass *operators.Pass, domain string) err
 type Registry struct {
 	Internal string
 	External []string
-	Healthy  Check
+	// BuiltIn are all the names by which pods know it.
+	BuiltIn []string
+	Healthy Check
 	// NodeDir is the folder that the embedded node shares with the platform. It is empty on other clusters.
 	NodeDir string
 }
@@ -80,7 +83,10 @@ func (r Registry) Operand() operators.Operand {
 		}
 		spec, err := operators.Section[configv1.ImageSpec](obj, "spec")
 		if err == nil && r.NodeDir != "" {
-			err = writeHosts(filepath.Join(r.NodeDir, "registries"), spec.RegistrySources)
+			lists := spec.RegistrySources
+			err = registrysources.Sources{
+				Allowed: lists.AllowedRegistries, Blocked: lists.BlockedRegistries, Insecure: lists.InsecureRegistries, BuiltIn: r.BuiltIn,
+			}.Save(filepath.Join(r.NodeDir, registrysources.File))
 		}
 		health = degrade(health, "RegistrySourcesFailed", err)
 		_, err = operators.Edit(ctx, pass.Client, obj, "status", func(status *configv1.ImageStatus) {

@@ -16,7 +16,9 @@ import (
 	"time"
 
 	routev1 "github.com/openshift/api/route/v1"
+	"k8s.io/klog/v2"
 
+	"github.com/slipway-project/slipway/internal/loglevel"
 	"github.com/slipway-project/slipway/internal/routes/admit"
 )
 
@@ -51,7 +53,8 @@ func (r *Router) Health(context.Context) error {
 
 // serve answers on both listeners until ctx ends, and then lets requests finish.
 func (r *Router) serve(ctx context.Context, plain, secure net.Listener) error {
-	server := &http.Server{Handler: r, ReadHeaderTimeout: headerTimeout, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: quiet}
+	handler := loglevel.Served(klog.FromContext(ctx), r)
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: quiet}
 	failed := make(chan error, 2)
 	for _, listener := range []net.Listener{plain, r.splitTLS(ctx, secure)} {
 		go func() { failed <- server.Serve(listener) }()
