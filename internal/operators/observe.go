@@ -8,9 +8,12 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-project/slipway/internal/events"
 	"github.com/slipway-project/slipway/internal/operators/kinds"
 	"github.com/slipway-project/slipway/internal/operators/render"
 )
@@ -65,6 +68,40 @@ func Observe(ctx context.Context, from *Client, observers []Observer, previous m
 		}
 	}
 	return observed, failures
+}
+
+// lastChange is the annotation that holds an observedChange. Being written with the change, it outlives a crash.
+const lastChange = "slipway.internal/observed-change"
+
+type observedChange struct {
+	Paths []string  `json:"paths"`
+	At    time.Time `json:"at"`
+}
+
+// saveObserved replaces the observedConfig of an operator's resource, and tells of its last change.
+func (o *running) saveObserved(ctx context.Context, resource *unstructured.Unstructured, observed map[string]any) error {
+	tell := func() {
+		var change observedChange
+		if json.Unmarshal([]byte(resource.GetAnnotations()[lastChange]), &change) == nil {
+			o.events.Tell(resource, events.Outcome{
+				Reason: "ObservedConfigChanged", Message: "Observed a change of " + strings.Join(change.Paths, ", "), At: change.At,
+			})
+		}
+	}
+	tell()
+	edited := resource.DeepCopy()
+	wrote, err := Edit(ctx, o.client, edited, "spec", func(s *Spec) {
+		change, _ := json.Marshal(observedChange{changedPaths(s.ObservedConfig, observed), time.Now()})
+		edited.SetAnnotations(labels.Merge(edited.GetAnnotations(), labels.Set{lastChange: string(change)}))
+		s.ObservedConfig = observed
+	})
+	if wrote {
+		*resource = *edited
+		tell()
+	} else if err != nil && !stale(err) {
+		o.events.Warning(resource, "ObservedConfigWriteError", err.Error())
+	}
+	return err
 }
 
 func changedPaths(before, after map[string]any) []string {

@@ -45,8 +45,8 @@ type Pass struct {
 	// Status is saved afterwards. Its conditions are the core's.
 	Status *Status
 	Client *Client
-	// Event records an outcome on the operator's resource.
-	Event func(reason, message string)
+	// Tell records an outcome on the operator's resource, before Status is saved. Telling one again does nothing.
+	Tell func(events.Outcome)
 }
 
 // Health is how an operand is. The zero value is good health.
@@ -117,20 +117,17 @@ func (o *running) pass(ctx context.Context) (busy bool, err error) {
 	}
 
 	observed, unread := Observe(ctx, o.client, o.Observers, spec.ObservedConfig)
-	changed := changedPaths(spec.ObservedConfig, observed)
-	wrote, unwritten := Edit(ctx, o.client, resource, "spec", func(s *Spec) { s.ObservedConfig = observed })
-	switch {
-	case stale(unwritten):
+	unwritten := o.saveObserved(ctx, resource, observed)
+	if stale(unwritten) {
 		return false, unwritten
-	case unwritten != nil:
-		o.events.Warning(resource, "ObservedConfigWriteError", unwritten.Error())
-	case wrote:
-		o.events.Success(resource, "ObservedConfigChanged", "Observed a change of "+strings.Join(changed, ", "))
 	}
 	spec.ObservedConfig = observed
 
-	event := func(reason, message string) { o.events.Success(resource, reason, message) }
-	health := o.Operand(ctx, &Pass{Spec: spec, Status: &status, Client: o.client, Event: event})
+	tell := func(outcome events.Outcome) {
+		o.events.Tell(resource, outcome)
+		_ = o.events.Flush(ctx, resource) // Failing that, it stays queued.
+	}
+	health := o.Operand(ctx, &Pass{Spec: spec, Status: &status, Client: o.client, Tell: tell})
 	if ctx.Err() != nil {
 		return false, ctx.Err() // What was cut short says nothing about the operand.
 	}

@@ -127,6 +127,15 @@ func (s Store) Read(revision int32) (Revision, error) {
 	return r, err
 }
 
+// Made returns when a revision was stored.
+func (s Store) Made(revision int32) (time.Time, error) {
+	info, err := os.Stat(s.file(revision))
+	if err != nil {
+		return time.Time{}, err
+	}
+	return info.ModTime(), nil
+}
+
 // Add stores a revision, under a number that has not been used.
 func (s Store) Add(config Config, forced string) (int32, error) {
 	latest, err := s.Latest()

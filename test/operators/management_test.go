@@ -81,6 +81,9 @@ func TestTheCatalogIsRemovedAndReturns(t *testing.T) {
 	}
 	await(t, kinds.CatalogAPIServer, settled)
 	await(t, kinds.CatalogControllers, settled)
+	for reason, message := range map[string]string{"Removed": "no longer served", "Restored": "served again"} {
+		awaitOutput(t, kept, message, "get", "events", "-n", "default", "--field-selector=reason="+reason)
+	}
 	if after := stored(); after != before {
 		t.Errorf("the project held %s, and now holds %s", before, after)
 	}

@@ -67,6 +67,8 @@ func TestKubeAPIServerTakesUpRevisionsAndReturnsFromBadOnes(t *testing.T) {
 	await(t, kinds.KubeAPIServer, settled)
 	expectConfigured(t)
 	admin := c.Session(t)
+	awaitOutput(t, admin, "is now revision 2", "get", "events", "--field-selector=reason=RevisionTriggered")
+	awaitOutput(t, admin, "corsAllowedOrigins", "get", "events", "--field-selector=reason=ObservedConfigChanged")
 	admin.OC("create", "secret", "generic", "audited", "--from-literal=confidential-key=x")
 	admin.OC("create", "configmap", "audited", "--from-literal=public-key=x")
 	testcluster.Eventually(t, func() error {

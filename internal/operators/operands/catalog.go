@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	operatorv1 "github.com/openshift/api/operator/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 
+	"github.com/slipway-project/slipway/internal/events"
 	"github.com/slipway-project/slipway/internal/operators"
 )
 
@@ -52,22 +54,31 @@ func (c *Catalog) API() operators.Operand {
 				return operators.Health{Unavailable: failed, Progressing: failed, Degraded: failed}
 			}
 			c.setServed(true)
-			pass.Event("Restored", "The service catalog's API is served again")
 		case state == operatorv1.Removed && off < len(catalogResources):
 			if waiting := c.remove(ctx, off > 0); waiting.Reason != "" {
 				health := m.health(ctx, pass)
 				health.Progressing = waiting
 				return health
 			}
-			pass.Event("Removed", "The service catalog's API is no longer served; what it holds is kept")
 			fallthrough
 		case off > 0:
-			pass.Status.Removed = true
+			noteRemoved(pass, true)
 			return removed(pass, stateRemoved)
 		}
-		pass.Status.Removed = false
+		noteRemoved(pass, false)
 		return m.health(ctx, pass)
 	}
+}
+
+// noteRemoved goes by the saved status, so that a crash just after the change does not lose its event.
+func noteRemoved(pass *operators.Pass, off bool) {
+	switch {
+	case off && !pass.Status.Removed:
+		pass.Tell(events.Outcome{Reason: "Removed", Message: "The service catalog's API is no longer served; what it holds is kept", At: time.Now()})
+	case !off && pass.Status.Removed:
+		pass.Tell(events.Outcome{Reason: "Restored", Message: "The service catalog's API is served again", At: time.Now()})
+	}
+	pass.Status.Removed = off
 }
 
 func (c *Catalog) setServed(served bool) {

@@ -8,6 +8,7 @@ import (
 	operatorv1 "github.com/openshift/api/operator/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-project/slipway/internal/events"
 	"github.com/slipway-project/slipway/internal/operators"
 	"github.com/slipway-project/slipway/internal/operators/render"
 	"github.com/slipway-project/slipway/internal/revisions"
@@ -23,6 +24,9 @@ func KubeAPIServer(store revisions.Store, node string, ready Check) operators.Op
 			return health
 		}
 		latest, unrendered := addRevision(store, pass)
+		if made, err := store.Made(latest); err == nil {
+			pass.Tell(events.Outcome{Reason: "RevisionTriggered", Message: fmt.Sprintf("The configuration changed, and is now revision %d", latest), At: made})
+		}
 		state, err := store.State()
 		if err != nil {
 			return degrade(health, "RevisionsUnreadable", err)
@@ -59,7 +63,6 @@ func addRevision(store revisions.Store, pass *operators.Pass) (int32, error) {
 	if err != nil {
 		return latest, fmt.Errorf("storing a revision: %w", err)
 	}
-	pass.Event("RevisionTriggered", fmt.Sprintf("The configuration changed, and is now revision %d", added))
 	return added, nil
 }
 
