@@ -9,8 +9,10 @@ import (
 	"io"
 	"text/template"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
@@ -67,7 +69,8 @@ func (c *cluster) forEachObject(name string, do func(*unstructured.Unstructured)
 		} else if err != nil {
 			return err
 		}
-		if err := do(&object); err != nil {
+		// A new API server on a slow machine can time out.
+		if err := retry.OnError(retry.DefaultBackoff, apierrors.IsTimeout, func() error { return do(&object) }); err != nil {
 			return fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}

@@ -19,8 +19,10 @@ cp dist/slipway_*_amd64.deb "$scratch/job"
 chmod -R a+rX "$scratch/job"
 mke2fs -q -t ext4 -d "$scratch/job" "$scratch/job.img" 1G >/dev/null
 
-echo "Booting. Emulation is slow: this takes about a quarter of an hour on two cores."
-timeout 90m qemu-system-x86_64 -accel tcg,thread=multi -cpu Nehalem -smp 2 -m 4G -nodefaults -nic none -display none -no-reboot \
+echo "Booting. Emulation is slow: this takes about half an hour."
+# The guest's clock counts instructions. On the real one, Kubernetes' timeouts and
+# periodic work would meet a processor that is forty times too slow for them.
+timeout 3h qemu-system-x86_64 -accel tcg -icount shift=0 -rtc clock=vm -cpu Nehalem -m 4G -nodefaults -nic none -display none -no-reboot \
   -kernel "$system/vmlinuz" -initrd "$system/initrd.img" -append 'root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off' \
   -drive "file=$system/root.img,format=raw,if=virtio,snapshot=on" -drive "file=$scratch/job.img,format=raw,if=virtio,readonly=on" \
   -device virtio-rng-pci -serial stdio </dev/null | tee "$scratch/console"
