@@ -164,4 +164,3 @@ func TestARedirectCannotTurnAChangeIntoARead(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
-

@@ -221,4 +221,3 @@ func (r *run) toldOnce() {
 		}
 	}
 }
-

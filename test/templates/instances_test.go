@@ -84,6 +84,19 @@ func TestAnInstanceLeavesWhatIsNotItsOwn(t *testing.T) {
 	p.shows("", "get cm taken kept")
 }
 
+func TestAnObjectThatIsThereTwiceIsRefused(t *testing.T) {
+	p := newProject(t)
+	p.shows(instance("", configMap("twin", ""), configMap("twin", "")), "create -f - --as=ed")
+	p.comesToShow(conditions, `InstantiateFailure=True:creating ConfigMap "twin"`)
+}
+
+func TestATemplatePastTheLimitIsRefused(t *testing.T) {
+	p := newProject(t)
+	large := `{apiVersion: v1, kind: ConfigMap, metadata: {name: large}, data: {text: ` + strings.Repeat("x", 1<<20) + `}}`
+	p.refuses(instance("", large), "create -f -", "the limit for a stored one is 1024 KiB")
+	p.refuses(`{apiVersion: template.openshift.io/v1, kind: Template, metadata: {name: large}, objects: [`+large+`]}`, "create -f -", "1024 KiB")
+}
+
 func TestAnInstanceWaitsForReady(t *testing.T) {
 	p := newProject(t)
 	p.shows(instance("", `{apiVersion: batch/v1, kind: Job,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	stdlog "log"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
@@ -72,6 +73,18 @@ type world struct {
 	home, project string
 	stop          func()
 	abandoned     atomic.Bool
+	// requests counts those of the broker to the API server.
+	requests atomic.Int64
+}
+
+type counted struct {
+	http.RoundTripper
+	n *atomic.Int64
+}
+
+func (c counted) RoundTrip(r *http.Request) (*http.Response, error) {
+	c.n.Add(1)
+	return c.RoundTripper.RoundTrip(r)
 }
 
 func (*world) Changed() {}
@@ -112,6 +125,7 @@ func newWorld(t *testing.T) *world {
 	})
 	opts := Options{Namespace: w.home, Config: rest.CopyConfig(c.Config)}
 	opts.Config.Impersonate.UserName = w.home
+	opts.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return counted{next, &w.requests} })
 	opts.Kube = kubernetes.NewForConfigOrDie(opts.Config)
 	opts.Client, err = client.New(opts.Config, client.Options{Scheme: testcluster.Scheme})
 	w.must(err)

@@ -24,7 +24,7 @@ func TestStories(t *testing.T) {
 	parallel(t, map[string]func(*world){
 		"every action": everyAction, "a thousand deletes": aThousandDeletes, "refusals": refusals, "restart": restart,
 		"deleted project": deletedProject, "abandoned instance": abandonedInstance, "cap and pause": capAndPause,
-		"failures": failures, "kept sandboxes": keptSandboxes, "sources": sources,
+		"failures": failures, "kept sandboxes": keptSandboxes, "sources": sources, "back-off": backOff, "limits": limits,
 	})
 }
 

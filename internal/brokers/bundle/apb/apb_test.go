@@ -86,6 +86,12 @@ func TestErrorsNameTheLine(t *testing.T) {
 	}
 }
 
+func TestALargeFileIsRefused(t *testing.T) {
+	if _, err := Parse([]byte(lenient + strings.Repeat("#", MaxSize))); err == nil || !strings.Contains(err.Error(), "limit of 128 KiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestLabels(t *testing.T) {
 	spec := Labels([]byte(lenient))[SpecLabel]
 	for _, c := range []struct {
