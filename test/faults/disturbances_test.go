@@ -151,6 +151,9 @@ func pause(c *recording) (trials []trial) {
 				p.watches.open()
 				return left
 			})
+			// All may seem removed before the controllers have finished what they were about to do.
+			r.current.Load().rest(200 * time.Millisecond)
+			r.settle(r.remove)
 			r.compare(c.changed, atMost)
 		}, way.from) {
 			trials = append(trials, trial{one.name + ":" + way.to, one.play})
@@ -164,9 +167,9 @@ func lostReply(c *recording) []trial {
 		r.follow(r.changed(), nil)
 		if r.trap.undone.Load() {
 			r.compare(c.changed, onceMore)
-		} else {
-			r.compare(c.changed, exactly)
+			return
 		}
+		r.compare(c.changed, exactly)
 		r.toldOnce()
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -58,8 +59,11 @@ type fetch struct {
 
 func (c *controller) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	wait, err := c.reconcile(ctx, req.NamespacedName)
-	if lagging(err) {
+	switch {
+	case lagging(err):
 		return reconcile.Result{RequeueAfter: c.pace.FirstRetry / 8}, nil
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return reconcile.Result{}, nil // Its classes go with the project, and it is next.
 	}
 	return reconcile.Result{RequeueAfter: wait}, err
 }
