@@ -85,21 +85,56 @@ func (c *Cluster) stop(ctx context.Context) error {
 	})
 }
 
+func (c *Cluster) ownCRDs(ctx context.Context) (crds []Object, err error) {
+	found := &unstructured.UnstructuredList{}
+	found.SetGroupVersionKind(crdKind)
+	if err := c.client.List(ctx, found, ours); err != nil {
+		return nil, fmt.Errorf("listing CRDs: %w", err)
+	}
+	for i := range found.Items {
+		crds = append(crds, &found.Items[i])
+	}
+	return crds, nil
+}
+
+func storedKind(crd Object) (kind schema.GroupVersionKind) {
+	_, kind.Group, _ = strings.Cut(crd.GetName(), ".")
+	kind.Kind, _, _ = unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	if versions, _, _ := unstructured.NestedStringSlice(crd.Object, "status", "storedVersions"); len(versions) > 0 {
+		kind.Version = versions[0]
+	}
+	return kind
+}
+
+// serveAll turns on the CRDs of a catalog that is Removed. Out of reach, their objects would keep their finalizers for ever.
+func (c *Cluster) serveAll(ctx context.Context) error {
+	crds, err := c.ownCRDs(ctx)
+	if err != nil {
+		return err
+	}
+	held := slices.DeleteFunc(crds, func(crd Object) bool { return crd.GetAnnotations()[HeldAnnotation] == "" })
+	serve := client.RawPatch(types.JSONPatchType, []byte(`[{"op": "replace", "path": "/spec/versions/0/served", "value": true}]`))
+	return each(ctx, held, "serving", func(ctx context.Context, crd Object) error {
+		if err := c.client.Patch(ctx, crd.DeepCopy(), serve); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		_, err := c.list(ctx, storedKind(crd), client.Limit(1))
+		return err
+	})
+}
+
 // eachStored calls do with every object of our CRDs: those of one group, or all if it is empty.
 func (c *Cluster) eachStored(ctx context.Context, group, doing string, do func(context.Context, Object) error) error {
-	crds := &unstructured.UnstructuredList{}
-	crds.SetGroupVersionKind(crdKind)
-	if err := c.client.List(ctx, crds, ours); err != nil {
-		return fmt.Errorf("listing CRDs: %w", err)
+	crds, err := c.ownCRDs(ctx)
+	if err != nil {
+		return err
 	}
-	for _, crd := range crds.Items {
-		_, own, _ := strings.Cut(crd.GetName(), ".")
-		kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
-		versions, _, _ := unstructured.NestedStringSlice(crd.Object, "status", "storedVersions")
-		if group != "" && own != group || len(versions) == 0 {
+	for _, crd := range crds {
+		kind := storedKind(crd)
+		if group != "" && kind.Group != group {
 			continue
 		}
-		objects, err := c.list(ctx, schema.GroupVersionKind{Group: own, Version: versions[0], Kind: kind})
+		objects, err := c.list(ctx, kind)
 		if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
 			return err
 		}
@@ -139,6 +174,9 @@ func (c *Cluster) releaseSandboxBindings(ctx context.Context) error {
 }
 
 func (c *Cluster) purge(ctx context.Context) error {
+	if err := c.serveAll(ctx); err != nil {
+		return err
+	}
 	// One may have been ordered while the platform was stopping.
 	if err := c.checkNoInstances(ctx); err != nil {
 		return fmt.Errorf("the platform is uninstalled, but its data was kept: %w", err)
