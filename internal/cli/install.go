@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -15,6 +17,7 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	brokerconfig "github.com/slipway-project/slipway/internal/brokers/bundle/config"
 	"github.com/slipway-project/slipway/internal/install"
 	"github.com/slipway-project/slipway/internal/platform"
 )
@@ -83,10 +86,29 @@ func readValues(path string, stdin io.Reader) (values *install.Values, err error
 		return nil, err
 	}
 	parsed, err := install.ParseValues(text)
+	if err == nil {
+		err = checkBroker(parsed.Broker)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return &parsed, nil
+}
+
+// checkBroker reads the settings as the broker will, which could only complain after the installation.
+func checkBroker(settings map[string]any) error {
+	text, err := json.Marshal(settings)
+	if err != nil {
+		return err
+	}
+	parsed, err := brokerconfig.Parse(string(text))
+	if err != nil {
+		return fmt.Errorf("broker: %w", err)
+	}
+	if len(parsed.Warnings) > 0 {
+		return fmt.Errorf("broker: %s", strings.Join(parsed.Warnings, "; "))
+	}
+	return nil
 }
 
 func printPlan(request install.Request, printing *genericclioptions.PrintFlags, out io.Writer) error {

@@ -139,6 +139,8 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"appDomain: x":             `unknown field "appDomain"`,
 		"appsDomain: Not A Domain": `appsDomain "Not A Domain"`,
 		"registry: {storage: {accessMode: ReadOnlyMany}}": "registry.storage.accessMode",
+		"broker: {openshift: {keep_namspace: true}}":      `"openshift.keep_namspace" has no effect`,
+		"broker: {openshift: {max_running_sandboxes: 0}}": "must be at least 1",
 		"broker: {keep_namespace_on_error: true}":         "broker.openshift.keep_namespace_on_error",
 	} {
 		if _, err := dryRun(t, values); err == nil || !strings.Contains(err.Error(), want) {
