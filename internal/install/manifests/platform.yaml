@@ -28,7 +28,7 @@ rules:
   verbs: [update]
 - apiGroups: [""]
   resources: [events]
-  verbs: [get, create, update, patch]
+  verbs: [create, patch]
 - apiGroups: [admissionregistration.k8s.io]
   resources:
   - mutatingwebhookconfigurations
@@ -37,7 +37,7 @@ rules:
   - mutatingadmissionpolicybindings
   - validatingadmissionpolicies
   - validatingadmissionpolicybindings
-  verbs: [get, list, watch]
+  verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
