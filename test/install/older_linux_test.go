@@ -116,6 +116,7 @@ func TestTheAPIsWorkOnKubernetes134(t *testing.T) {
 		t.Fatalf("the kube-apiserver on the PATH is %s", version)
 	}
 	oc.OC("new-project", "shop")
+	operatorsWork(t, oc)
 	broker := registerBroker(t, oc, "127.0.0.1")
 	apply(oc, instance, "db")
 	apply(oc, binding)

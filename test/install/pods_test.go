@@ -19,7 +19,7 @@ import (
 	"github.com/slipway-project/slipway/osb/osbtest"
 )
 
-const image = "localhost/slipway:test"
+const image, nextImage = "localhost/slipway:test", "localhost/slipway:next"
 
 // life is one installation, from a bare cluster to a purged one.
 type life struct {
@@ -38,6 +38,7 @@ func TestTheLifeOfAnInstallation(t *testing.T) {
 	built, err := podimage.Build(testcluster.Binary("slipway"))
 	must(t, err)
 	l.cluster.LoadImage(t, image, built)
+	l.cluster.LoadImage(t, nextImage, built)
 	for _, chapter := range []struct {
 		name string
 		run  func()
@@ -45,9 +46,13 @@ func TestTheLifeOfAnInstallation(t *testing.T) {
 		{"unsuitable clusters are refused", l.refusals},
 		{"it installs", l.install},
 		{"the main job runs from pods", l.mainJob},
+		{"the operators work", func() { operatorsWork(t, l.project) }},
+		{"the router's Service leads to the app", l.routerServes},
+		{"the node pulls from the registry", l.nodePulls},
 		{"the leader dies in the middle of a provision and a rollout", l.leaderDies},
 		{"uninstalling and installing again keeps everything", l.reinstall},
-		{"purging leaves nothing", l.purge},
+		{"an upgrade prunes and repairs, and keeps what is the user's", l.upgrade},
+		{"purging leaves nothing, even of a catalog that is Removed", l.purge},
 	} {
 		t.Log(chapter.name)
 		chapter.run()
@@ -232,6 +237,8 @@ func (l *life) reinstall() {
 func (l *life) purge() {
 	refuses(l.T, l.project, "brokers still hold 2 service instances", "", "uninstall", "--purge")
 	l.project.OC("delete", "servicebindings,serviceinstances", "--all", "--timeout=3m")
+	l.project.OC("patch", "servicecatalogapiserver/cluster", "--type=merge", "-p", `{"spec": {"managementState": "Removed"}}`)
+	l.prints("true", "get", "servicecatalogapiserver/cluster", "-o", "jsonpath={.status.removed}")
 	l.project.Slipway("uninstall", "--purge")
 	l.prints("", "get", "crds,namespaces,clusterrolebindings", "-l", "slipway.internal/installed")
 	l.prints("", "get", "rc,pods")
