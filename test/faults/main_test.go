@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -74,6 +75,8 @@ type bench struct {
 	// tried counts by disturbance. A point is missed if a run takes another path than the clean one did.
 	tried  map[string]int
 	missed int
+	// late counts the trials that the test's timeout left no time for.
+	late int
 }
 
 func TestFaults(t *testing.T) {
@@ -95,6 +98,9 @@ func TestFaults(t *testing.T) {
 		total, each = total+b.tried[d.name], append(each, fmt.Sprint(d.name, " ", b.tried[d.name]))
 	}
 	fmt.Printf("%d fault points tried (%s); %d more were not reached\n", total, strings.Join(each, ", "), b.missed)
+	if b.late > 0 {
+		t.Errorf("%d trials were left out; raise -timeout", b.late)
+	}
 	if b.missed > total {
 		t.Error("most fault points were not reached, so the disturbed runs prove little")
 	}
@@ -109,17 +115,15 @@ func (b *bench) disturb(t *testing.T, s scenario) {
 	var trials sync.WaitGroup
 	for _, d := range disturbances {
 		for _, trial := range choose(d.trials(clean), s.name+d.name) {
-			try := func() {
-				t.Run(d.name+"/"+trial.name, func(t *testing.T) {
-					r := b.run(t, s, trial.play)
-					b.count(d.name, r.trap == nil || r.trap.sprung.Load())
-				})
+			if s.clusterWide { // Its trials go one by one, so they do not also wait for slots.
+				b.try(t, s, d.name, trial)
+				continue
 			}
-			if s.clusterWide {
-				try()
-			} else {
-				trials.Go(try)
-			}
+			b.slots <- struct{}{}
+			trials.Go(func() {
+				defer func() { <-b.slots }()
+				b.try(t, s, d.name, trial)
+			})
 		}
 	}
 	trials.Wait()
@@ -137,22 +141,34 @@ func choose(trials []trial, list string) []trial {
 	return trials[:min(sample, len(trials))]
 }
 
-func (b *bench) count(disturbance string, reached bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if reached {
-		b.tried[disturbance]++
-	} else {
-		b.missed++
-	}
+// try runs a trial and counts it, whether it passes or not.
+func (b *bench) try(t *testing.T, s scenario, disturbance string, one trial) {
+	t.Run(disturbance+"/"+one.name, func(t *testing.T) {
+		var played *run
+		defer func() {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			switch {
+			case played == nil:
+				b.late++
+			case played.trap == nil || played.trap.sprung.Load():
+				b.tried[disturbance]++
+			default:
+				b.missed++
+			}
+		}()
+		if deadline, ok := t.Deadline(); ok && time.Until(deadline) < *patience {
+			t.SkipNow()
+		}
+		b.run(t, s, func(r *run) {
+			played = r
+			one.play(r)
+		})
+	})
 }
 
 // run plays a scenario once, in a new namespace.
 func (b *bench) run(t *testing.T, s scenario, play func(*run)) *run {
-	if !s.clusterWide { // Those go one by one, and would wait for a slot each time.
-		b.slots <- struct{}{}
-		defer func() { <-b.slots }()
-	}
 	ctx, end := context.WithCancel(t.Context())
 	defer end()
 	r := &run{bench: b, scenario: s, t: t, ctx: ctx, namespace: b.Namespace(t), seen: map[point]int{}, made: map[string]int{}}

@@ -3,8 +3,12 @@ package faults
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -37,6 +41,7 @@ func operatorsAtWork(r *run) script {
 	for _, kind := range []*kinds.Kind{kinds.KubeAPIServer, kinds.ImageRegistry, kinds.Image, kinds.APIServer, kinds.ClusterOperator, kinds.ClusterVersion} {
 		must(r.t, r.Client.DeleteAllOf(r.ctx, kind.Empty()))
 	}
+	must(r.t, r.Client.DeleteAllOf(r.ctx, &corev1.Event{}, client.InNamespace(metav1.NamespaceDefault)))
 	r.begin(step{apply: plain})
 
 	state := func(audit, origins, registry string) []string {
@@ -134,6 +139,10 @@ func describeRevisions(v *view, store revisions.Store) {
 	running, err := store.Read(state.Current())
 	must(v.t, err)
 	v.say("running: %s %v", running.Config.AuditConfig.Profile, running.Config.CORSAllowedOrigins)
+	told := func(e corev1.Event) bool { return strings.HasSuffix(e.Message, fmt.Sprint("now revision ", latest)) }
+	if latest > 0 && !slices.ContainsFunc(list(v, &corev1.EventList{}, client.InNamespace(metav1.NamespaceDefault)).Items, told) {
+		v.say("lost: the event of revision %d", latest)
+	}
 	st, _ := section[operators.Status](v, kinds.KubeAPIServer, "cluster", "status")
 	if st.LatestAvailableRevision != latest || len(st.NodeStatuses) != 1 || st.NodeStatuses[0].CurrentRevision != latest {
 		v.say("the status is not that of revision %d: %+v", latest, st.NodeStatuses)
