@@ -109,6 +109,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 				return reconcile.Result{}, err
 			}
 			o.Refusals = refusals
+			r.tell(o) // One turn can make several revisions.
 		}
 		step := r.pace.next(o)
 		if step == nil {
