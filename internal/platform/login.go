@@ -5,10 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net/http"
-	"path/filepath"
 	"time"
-
-	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
 	"github.com/slipway-project/slipway/internal/apiserver"
 	"github.com/slipway-project/slipway/internal/auth/login"
@@ -51,15 +48,10 @@ func serveLogin(_ context.Context, env *Env) error {
 }
 
 func (s *site) serve(ctx context.Context, env *Env) error {
-	certificate, err := certwatcher.New(filepath.Join(env.CertDir, "tls.crt"), filepath.Join(env.CertDir, "tls.key"))
-	if err != nil {
-		return err
-	}
 	server := &http.Server{
 		Addr: env.ListenAddress(install.ConsolePort), Handler: s, ReadHeaderTimeout: time.Minute,
-		TLSConfig: &tls.Config{GetCertificate: certificate.GetCertificate},
+		TLSConfig: &tls.Config{GetCertificate: env.GetCertificate},
 	}
-	go func() { _ = certificate.Start(ctx) }()
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.ListenAndServeTLS("", ""); !errors.Is(err, http.ErrServerClosed) {
 		return err
