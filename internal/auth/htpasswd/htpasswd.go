@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"golang.org/x/crypto/bcrypt"
 )
@@ -24,7 +25,7 @@ var (
 )
 
 // With no colon, a name cannot pass for one of Kubernetes' own.
-var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@+-]{0,127}$`)
+var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@+-]*$`)
 
 // Accounts maps each user's name to the hash of their password.
 type Accounts map[string]string
@@ -63,7 +64,7 @@ func Parse(content string) (Accounts, error) {
 
 // CheckName fails unless name can be a user's.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if !validName.MatchString(name) || utf8.RuneCountInString(name) > 128 {
 		return fmt.Errorf("%q is not a user name: use up to 128 letters, digits and _.@+-, starting with a letter or digit", name)
 	}
 	return nil
