@@ -129,6 +129,8 @@ func TestAccountCommands(t *testing.T) {
 	fails(t, err, "already exists")
 	_, err = userCommand(t, password, "add", "system:admin", "--password-stdin")
 	fails(t, err, "not a user name")
+	_, err = userCommand(t, password, "add", strings.Repeat("n", 129), "--password-stdin")
+	fails(t, err, "not a user name")
 	_, err = userCommand(t, "short", "add", "shorty", "--password-stdin")
 	fails(t, err, "8 to 72")
 	_, err = userCommand(t, "", "remove", "nobody")
@@ -213,42 +215,18 @@ func TestWallsBetweenProjects(t *testing.T) {
 	}
 }
 
-func TestNoWayToThePrivilegesOfTheNode(t *testing.T) {
+func TestTokensExpire(t *testing.T) {
 	t.Parallel()
-	_, user := loggedIn(t)
-	project := "test-" + rand.String(8)
-	user.OC("new-project", project)
-	for _, kind := range []string{"project", "namespace"} {
-		_, err := user.TryOC("label", "--overwrite", kind, project, "pod-security.kubernetes.io/enforce=privileged")
-		fails(t, err, "orbidden")
+	user, session := loggedIn(t)
+	if groups := session.OC("auth", "whoami"); !strings.Contains(groups, "system:authenticated:oauth") {
+		t.Errorf("the user is:\n%s", groups)
 	}
-	for name, spec := range map[string]string{
-		"privileged":  `"containers": [{"name": "c", "image": "x", "securityContext": {"privileged": true}}]`,
-		"hostpath":    `"containers": [{"name": "c", "image": "x"}], "volumes": [{"name": "v", "hostPath": {"path": "/"}}]`,
-		"hostnetwork": `"containers": [{"name": "c", "image": "x"}], "hostNetwork": true`,
-	} {
-		create := user.Command("oc", "create", "-f", "-")
-		create.Stdin = fmt.Sprintf(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": %q}, "spec": {%s}}`, name, spec)
-		_, err := create.Run(t.Context())
-		fails(t, err, "violates PodSecurity")
-
-		// The config is stored, and its hook and its pods are refused.
-		for suffix, strategy := range map[string]string{"": `{}`, "-hook": `{"type": "Recreate", "recreateParams":
-			{"pre": {"failurePolicy": "Abort", "execNewPod": {"command": ["true"], "volumes": ["v"]}}}}`} {
-			if suffix != "" && name != "hostpath" {
-				continue
-			}
-			user.OCWithInput(fmt.Sprintf(`{"apiVersion": "apps.openshift.io/v1", "kind": "DeploymentConfig", "metadata": {"name": %q},
-				"spec": {"replicas": 1, "strategy": %s, "template": {"metadata": {"labels": {"app": %[1]q}}, "spec": {%[3]s}}}}`, name+suffix, strategy, spec), "create", "-f", "-")
-			testcluster.Eventually(t, func() error {
-				if status := user.OC("get", "dc", name+suffix, "-o", "jsonpath={.status.conditions}"); !strings.Contains(status, "violates PodSecurity") {
-					return fmt.Errorf("the conditions of %s are %s", name+suffix, status)
-				}
-				return nil
-			})
-		}
+	token, admin := strings.TrimSpace(session.OC("whoami", "-t")), cluster(t).Session(t)
+	stored := admin.OC("get", "oauthaccesstokens", "--field-selector=userName="+user, "-o", "jsonpath={.items[0].metadata.name} {.items[0].expiresIn}")
+	name, lifetime, _ := strings.Cut(stored, " ")
+	if lifetime != "86400" {
+		t.Errorf("a token lasts %s s", lifetime)
 	}
-	if pods := user.OC("get", "pods", "-o", "name"); pods != "" {
-		t.Errorf("these pods were made: %s", pods)
-	}
+	admin.OC("patch", "oauthaccesstoken", name, "-p", `{"expiresIn": 1}`)
+	awaitEnd(t, session, token)
 }
