@@ -2,12 +2,12 @@ package console
 
 import (
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -18,35 +18,55 @@ import (
 var bundleStatus = client.ObjectKey{Namespace: "openshift-ansible-service-broker", Name: "broker-status"}
 
 type adminRow struct {
-	Name  string
-	State state
+	// Detail is a version or an address.
+	Name, Detail string
+	State        state
 }
 
 func (v *visit) admin() error {
 	var (
 		operators configv1.ClusterOperatorList
 		brokers   sc.ClusterServiceBrokerList
+		tenants   sc.ServiceBrokerList
 		status    corev1.ConfigMap
 		data      struct{ Operators, Brokers, Skipped []adminRow }
 	)
 	if err := v.list(&operators, &brokers); err != nil {
 		return err
 	}
+	if err := v.list(&tenants); err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
 	if err := v.client.Get(v.r.Context(), bundleStatus, &status); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	for _, o := range operators.Items {
-		data.Operators = append(data.Operators, adminRow{o.Name, operatorState(o.Status.Conditions)})
+		row := adminRow{Name: o.Name, State: operatorState(o.Status.Conditions)}
+		if len(o.Status.Versions) > 0 {
+			row.Detail = o.Status.Versions[0].Version
+		}
+		data.Operators = append(data.Operators, row)
+	}
+	addBroker := func(name, address string, s state, problems []string) {
+		s.Message = strings.TrimSpace(s.Message + "\n" + strings.Join(problems, "\n"))
+		data.Brokers = append(data.Brokers, adminRow{name, address, s})
 	}
 	for _, b := range brokers.Items {
-		s := catalogState(&b, &b.Status.CommonStatus)
-		s.Message = strings.TrimSpace(strings.Join(append([]string{b.Spec.URL, s.Message}, b.Status.Problems...), "\n"))
-		data.Brokers = append(data.Brokers, adminRow{b.Name, s})
+		addBroker(b.Name, b.Spec.URL, catalogState(&b, &b.Status.CommonStatus), b.Status.Problems)
 	}
-	if problems := status.Data["config-problems"]; problems != "" {
-		data.Skipped = append(data.Skipped, adminRow{"The broker's configuration", state{"bad", "Has problems", problems}})
+	for _, b := range tenants.Items {
+		addBroker(b.Namespace+"/"+b.Name, b.Spec.URL, catalogState(&b, &b.Status.CommonStatus), b.Status.Problems)
 	}
-	for _, key := range slices.Sorted(maps.Keys(status.Data)) {
+	data.Skipped = skippedBundles(status.Data)
+	return v.show("admin", "Administration", data)
+}
+
+func skippedBundles(status map[string]string) []adminRow {
+	var rows []adminRow
+	if problems := status["config-problems"]; problems != "" {
+		rows = append(rows, adminRow{Name: "The broker's configuration", State: state{"bad", "Has problems", problems}})
+	}
+	for _, key := range slices.Sorted(maps.Keys(status)) {
 		var report struct {
 			Error   string
 			Skipped []struct{ Image, Reason string }
@@ -55,17 +75,17 @@ func (v *visit) admin() error {
 		if !isRegistry {
 			continue
 		}
-		if err := yaml.Unmarshal([]byte(status.Data[key]), &report); err != nil {
+		if err := yaml.Unmarshal([]byte(status[key]), &report); err != nil {
 			report.Error = err.Error()
 		}
 		if report.Error != "" {
-			data.Skipped = append(data.Skipped, adminRow{"Registry " + name, state{"bad", "Unreadable", report.Error}})
+			rows = append(rows, adminRow{Name: "Registry " + name, State: state{"bad", "Unreadable", report.Error}})
 		}
 		for _, s := range report.Skipped {
-			data.Skipped = append(data.Skipped, adminRow{s.Image, state{"idle", "Skipped", s.Reason}})
+			rows = append(rows, adminRow{s.Image, "Registry " + name, state{"idle", "Skipped", s.Reason}})
 		}
 	}
-	return v.show(http.StatusOK, "admin", "Administration", data)
+	return rows
 }
 
 func operatorState(conditions []configv1.ClusterOperatorStatusCondition) state {

@@ -1,14 +1,14 @@
 package console
 
 import (
-	"net/http"
+	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
@@ -23,6 +23,8 @@ type bindingView struct {
 	Credentials map[string]string
 	Problem     string
 }
+
+func secretOf(b *sc.ServiceBinding) string { return cmp.Or(b.Spec.SecretName, b.Name) }
 
 // bindings returns those of the visit's instance.
 func (v *visit) bindings(apps []*app) ([]bindingView, error) {
@@ -50,42 +52,36 @@ func (v *visit) bindings(apps []*app) ([]bindingView, error) {
 	return views, err
 }
 
-// bind makes a binding and, if the form names an app, puts the credentials in its environment.
-func (v *visit) bind(instance string, values parameters) error {
-	apps, err := v.apps()
-	if err != nil {
-		return err
-	}
-	chosen := v.r.PostFormValue("app")
-	i := slices.IndexFunc(apps, func(a *app) bool { return a.ID() == chosen })
-	if chosen != "" && i < 0 {
-		return apierrors.NewBadRequest("the app no longer exists")
-	}
-	b := &sc.ServiceBinding{ObjectMeta: metav1.ObjectMeta{Namespace: v.project, Name: instance + "-" + rand.String(5)}}
-	b.Spec.InstanceRef.Name = instance
-	if err := v.request(b, &b.Spec.RequestSpec, values); err != nil || i < 0 {
-		return err
-	}
-	return v.changeEnvFrom(chosen, func(sources []corev1.EnvFromSource) []corev1.EnvFromSource {
-		return append(sources, corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: secretOf(b)}}})
-	})
+// appChoice is the control that says which app gets a new binding.
+type appChoice struct {
+	Apps   []*app
+	Chosen string
 }
 
-func (v *visit) changeEnvFrom(id string, change func([]corev1.EnvFromSource) []corev1.EnvFromSource) error {
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		apps, err := v.apps()
-		for _, a := range apps {
-			if a.ID() != id {
-				continue
-			}
-			before, _ := a.DeepCopyObject().(client.Object)
-			for i := range a.Template.Spec.Containers {
-				c := &a.Template.Spec.Containers[i]
-				c.EnvFrom = change(c.EnvFrom)
-			}
-			return v.client.Patch(v.r.Context(), a.Object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+// bind makes a binding and, if the form names an app, puts the credentials in its environment.
+func (v *visit) bind(values parameters) error {
+	var target *app
+	if kind, name, chosen := strings.Cut(v.r.PostFormValue("app"), "/"); chosen {
+		var err error
+		if target, err = v.app(kind, name); err != nil {
+			return err
 		}
+	}
+	b := &sc.ServiceBinding{ObjectMeta: metav1.ObjectMeta{Namespace: v.project, Name: v.name + "-" + rand.String(5)}}
+	b.Spec.InstanceRef.Name = v.name
+	if err := v.request(b, &b.Spec.RequestSpec, values); err != nil || target == nil {
 		return err
+	}
+	secret := &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: secretOf(b)}}
+	return v.changeContainers(target, func(c *corev1.Container) { c.EnvFrom = append(c.EnvFrom, corev1.EnvFromSource{SecretRef: secret}) })
+}
+
+func (v *visit) changeContainers(a *app, change func(*corev1.Container)) error {
+	return v.changeApp(a.Kind, a.GetName(), func(a *app) error {
+		for i := range a.Template.Spec.Containers {
+			change(&a.Template.Spec.Containers[i])
+		}
+		return nil
 	})
 }
 
@@ -97,23 +93,42 @@ func (v *visit) bindInstance() error {
 	if err := v.r.ParseForm(); err != nil || p.Plan == nil {
 		return apierrors.NewBadRequest("the instance's plan is no longer offered, or the form is damaged")
 	}
-	f := newForm("b", p.PlanSpec().ServiceBindingCreateParameterSchema, nil)
-	values, ok := f.read(v.r.PostForm)
+	values, ok := p.bindForm().read(v.r.PostForm)
 	if !ok {
-		return v.showInstance(http.StatusUnprocessableEntity, f)
+		return apierrors.NewBadRequest("Nothing was bound. Correct the fields that are marked.")
 	}
-	if err := v.bind(v.name, values); err != nil {
-		return err
-	}
-	return v.goTo("/projects", v.project, "instances", v.name)
+	return v.bind(values)
 }
 
-func (v *visit) unbind() error {
-	if err := v.removeBindings(func(b bindingView) bool { return b.Name == v.r.PostFormValue("binding") }); err != nil {
+func (d *deletion) addBinding(b bindingView) {
+	d.Gone = append(d.Gone, "Binding "+b.Name+", and its Secret "+b.Secret)
+	for _, a := range b.Apps {
+		d.Gone = append(d.Gone, "The credentials in app "+a.GetName())
+		d.Warning = "Apps that take the whole Secret roll out again without it. Any other use of it is yours to remove."
+	}
+}
+
+func (v *visit) asked(b bindingView) bool { return b.Name == v.r.FormValue("binding") }
+
+func (v *visit) confirmUnbinding() error {
+	apps, err := v.apps()
+	if err != nil {
 		return err
 	}
-	return v.goTo("/projects", v.project, "instances", v.name)
+	bindings, err := v.bindings(apps)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(bindings, v.asked)
+	if i < 0 {
+		return v.notFound()
+	}
+	d := deletion{Verb: "Unbind"}
+	d.addBinding(bindings[i])
+	return v.confirm("Unbind "+bindings[i].Name+"?", d)
 }
+
+func (v *visit) unbind() error { return v.removeBindings(v.asked) }
 
 // removeBindings first takes their Secrets out of the apps, whose pods could not start without them.
 func (v *visit) removeBindings(which func(bindingView) bool) error {
@@ -127,10 +142,7 @@ func (v *visit) removeBindings(which func(bindingView) bool) error {
 			continue
 		}
 		for _, a := range b.Apps {
-			without := func(sources []corev1.EnvFromSource) []corev1.EnvFromSource {
-				return slices.DeleteFunc(sources, takes(b.Secret))
-			}
-			if err := v.changeEnvFrom(a.ID(), without); err != nil {
+			if err := v.changeContainers(a, func(c *corev1.Container) { c.EnvFrom = slices.DeleteFunc(c.EnvFrom, takes(b.Secret)) }); err != nil {
 				return err
 			}
 		}

@@ -17,6 +17,11 @@ import (
 //go:embed assets pages
 var files embed.FS
 
+// Manifests holds the console's Service. There is no role among them.
+//
+//go:embed manifests
+var Manifests embed.FS
+
 // Options connect the console to its cluster.
 type Options struct {
 	// Cluster says where the API is. Its credentials are never used.
@@ -39,6 +44,50 @@ type console struct {
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
+func routes() map[string]handler {
+	const (
+		project  = "/projects/{project}"
+		class    = project + "/catalog/{name}"
+		instance = project + "/instances/{name}"
+		app      = project + "/{kind}/{name}"
+	)
+	onApp := func(do handler) handler { return action(do, (*visit).appPage) }
+	onInstance := func(do handler) handler { return action(do, (*visit).instancePage) }
+	return map[string]handler{
+		"/":              (*visit).notFound,
+		"POST /logout":   (*visit).logout,
+		"GET /admin":     live((*visit).admin),
+		"GET /{$}":       live((*visit).projects),
+		"POST /projects": (*visit).createProject,
+
+		"GET " + project:              live((*visit).overview),
+		"GET " + project + "/delete":  (*visit).confirmProjectDeletion,
+		"POST " + project + "/delete": (*visit).deleteProject,
+		"GET " + project + "/catalog": live((*visit).catalog),
+		"GET " + class:                (*visit).orderPage,
+		"POST " + class:               (*visit).order,
+
+		"GET " + instance:              live((*visit).instancePage),
+		"GET " + instance + "/plan":    (*visit).planPage,
+		"POST " + instance + "/plan":   (*visit).changePlan,
+		"POST " + instance + "/retry":  onInstance((*visit).retryInstance),
+		"POST " + instance + "/bind":   onInstance((*visit).bindInstance),
+		"GET " + instance + "/unbind":  (*visit).confirmUnbinding,
+		"POST " + instance + "/unbind": onInstance((*visit).unbind),
+		"GET " + instance + "/delete":  (*visit).confirmInstanceDeletion,
+		"POST " + instance + "/delete": (*visit).deleteInstance,
+
+		"GET " + app:                live((*visit).appPage),
+		"GET " + app + "/log":       (*visit).appLog,
+		"POST " + app + "/scale":    onApp((*visit).scale),
+		"POST " + app + "/rollout":  onApp((*visit).rollOut),
+		"POST " + app + "/rollback": onApp((*visit).rollBack),
+		"POST " + app + "/env":      onApp((*visit).setEnv),
+		"GET " + app + "/delete":    (*visit).confirmAppDeletion,
+		"POST " + app + "/delete":   (*visit).deleteApp,
+	}
+}
+
 // New returns the console's handler.
 func New(opts Options) (http.Handler, error) {
 	opts.Cluster = rest.AnonymousClientConfig(opts.Cluster)
@@ -51,34 +100,7 @@ func New(opts Options) (http.Handler, error) {
 	mux.Handle("GET /assets/{file}", http.FileServerFS(files))
 	mux.HandleFunc("GET /login", c.loginPage)
 	mux.HandleFunc("POST /login", c.login)
-	const instance, config = "/projects/{project}/instances/{name}", "/projects/{project}/configs/{name}"
-	for pattern, serve := range map[string]func(*visit) error{
-		"/":                                      (*visit).notFound,
-		"POST /logout":                           (*visit).logout,
-		"GET /{$}":                               (*visit).projects,
-		"POST /projects":                         (*visit).createProject,
-		"GET /projects/{project}":                (*visit).overview,
-		"GET /projects/{project}/catalog":        (*visit).catalog,
-		"GET /projects/{project}/catalog/{name}": (*visit).orderPage,
-		"POST /projects/{project}/catalog/{name}": (*visit).order,
-		"GET " + instance:                         (*visit).instancePage,
-		"GET " + instance + "/plan":               (*visit).planPage,
-		"POST " + instance + "/plan":              (*visit).changePlan,
-		"POST " + instance + "/bind":              (*visit).bindInstance,
-		"POST " + instance + "/unbind":            (*visit).unbind,
-		"POST " + instance + "/retry":             (*visit).retryInstance,
-		"GET " + instance + "/delete":             (*visit).confirmInstanceDeletion,
-		"POST " + instance + "/delete":            (*visit).deleteInstance,
-		"GET " + config:                           (*visit).configPage,
-		"GET " + config + "/log":                  (*visit).configLog,
-		"POST " + config + "/scale":               (*visit).scale,
-		"POST " + config + "/rollout":             (*visit).rollOut,
-		"POST " + config + "/rollback":            (*visit).rollBack,
-		"POST " + config + "/env":                 (*visit).setEnv,
-		"GET " + config + "/delete":               (*visit).confirmConfigDeletion,
-		"POST " + config + "/delete":              (*visit).deleteConfig,
-		"GET /admin":                              (*visit).admin,
-	} {
+	for pattern, serve := range routes() {
 		mux.Handle(pattern, c.asVisitor(serve))
 	}
 	// This refuses writes from every other origin, also an app's on a neighbouring name or port.

@@ -4,15 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -26,13 +23,25 @@ type form struct {
 
 type field struct {
 	ID, Title, Help, Value, Problem string
-	// Control is text, password, number, select, or json for arrays and objects.
+	// Control is text, textarea, password, number, select, or json for arrays and objects.
 	Control  string
 	Choices  []string
 	Required bool
-	name     string
+	// When, if it is set, hides the field unless it holds. A hidden field is neither checked nor sent.
+	When *condition
+
+	name, group string
 	// literal means that the text is JSON, not a string.
 	literal bool
+}
+
+// A property is the schema of one parameter.
+type property struct {
+	Title, Description, Format string
+	Type                       any
+	WriteOnly                  bool
+	Default                    json.RawMessage
+	Enum                       []json.RawMessage
 }
 
 var secretName = regexp.MustCompile(`(?i)passw(or)?d|passphrase|secret$|token$|api_?key`)
@@ -46,127 +55,135 @@ func newForm(prefix string, schema *runtime.RawExtension, layout []any) *form {
 	f.schema = schema.Raw
 	var parsed struct {
 		Required   []string
-		Properties map[string]struct {
-			Title, Description, Format string
-			Type                       any
-			WriteOnly                  bool
-			Default                    json.RawMessage
-			Enum                       []json.RawMessage
-		}
+		Properties map[string]property
 	}
 	_ = json.Unmarshal(schema.Raw, &parsed) // Whatever can be read of an odd schema is still of use.
-	order, passwords := readLayout(layout)
-	for _, name := range slices.Concat(order, parsed.Required, slices.Sorted(maps.Keys(parsed.Properties))) {
-		p, known := parsed.Properties[name]
-		if !known || slices.ContainsFunc(f.Fields, func(f *field) bool { return f.name == name }) {
+	places := readLayout(layout, placement{})
+	for _, name := range slices.Concat(parsed.Required, slices.Sorted(maps.Keys(parsed.Properties))) {
+		places = append(places, placement{name: name})
+	}
+	for _, place := range places {
+		p, known := parsed.Properties[place.name]
+		if !known || f.field(place.name) != nil {
 			continue
 		}
-		kind := fmt.Sprint(p.Type) // It may be a list of types.
-		in := &field{
-			ID: prefix + "-" + name, name: name, Title: cmp.Or(p.Title, name), Help: p.Description, Control: "text",
-			Required: slices.Contains(parsed.Required, name), literal: p.Type != nil && !strings.Contains(kind, "string"),
-		}
-		text := func(value json.RawMessage) string {
-			var s string
-			if json.Unmarshal(value, &s) == nil && !in.literal {
-				return s
-			}
-			return strings.TrimPrefix(string(value), "null")
-		}
-		in.Value = text(p.Default)
-		switch {
-		case len(p.Enum) > 0:
-			in.Control = "select"
-			for _, choice := range p.Enum {
-				in.Choices = append(in.Choices, text(choice))
-			}
-		case !in.literal && (p.Format == "password" || p.WriteOnly || passwords[name] || secretName.MatchString(name)):
-			in.Control = "password"
-		case !in.literal:
-		case strings.Contains(kind, "boolean"):
-			in.Control, in.Choices = "select", []string{"true", "false"}
-		case strings.Contains(kind, "integer"), strings.Contains(kind, "number"):
-			in.Control = "number"
-		default:
-			in.Control = "json"
+		in := newField(p, place)
+		in.ID, in.Required = prefix+"-"+in.name, place.required || slices.Contains(parsed.Required, in.name)
+		if in.When != nil {
+			in.When.Field = prefix + "-" + in.When.name
 		}
 		f.Fields = append(f.Fields, in)
 	}
 	return f
 }
 
-func readLayout(items []any) (order []string, passwords map[string]bool) {
-	passwords = map[string]bool{}
-	for _, item := range items {
-		switch item := item.(type) {
-		case string:
-			order = append(order, item)
-		case map[string]any:
-			key, _ := item["key"].(string)
-			inner, _ := item["items"].([]any)
-			innerOrder, innerPasswords := readLayout(inner)
-			order, passwords[key] = append(append(order, key), innerOrder...), item["type"] == "password"
-			maps.Copy(passwords, innerPasswords)
-		}
+func newField(p property, place placement) *field {
+	types := fmt.Sprint(p.Type) // It may be a list.
+	in := &field{
+		name: place.name, group: place.group, When: place.when, Title: cmp.Or(p.Title, place.name), Help: p.Description,
+		Control: "text", Value: textOf(p.Default), literal: p.Type != nil && !strings.Contains(types, "string"),
 	}
-	return order, passwords
+	switch {
+	case len(p.Enum) > 0:
+		in.Control = "select"
+		for _, choice := range p.Enum {
+			in.Choices = append(in.Choices, textOf(choice))
+			in.literal = in.literal || p.Type == nil && !bytes.HasPrefix(choice, []byte(`"`))
+		}
+	case !in.literal && (p.Format == "password" || p.WriteOnly || place.control == "password" || secretName.MatchString(in.name)):
+		in.Control = "password"
+	case !in.literal && place.control == "textarea":
+		in.Control = "textarea"
+	case !in.literal:
+	case strings.Contains(types, "boolean"):
+		in.Control, in.Choices = "select", []string{"true", "false"}
+	case strings.Contains(types, "integer"), strings.Contains(types, "number"):
+		in.Control = "number"
+	default:
+		in.Control = "json"
+	}
+	return in
 }
 
-// parameters are a form's values, with the passwords apart, as those are kept in a Secret.
-type parameters struct{ plain, secret map[string]any }
+// textOf returns a JSON value as a control holds it.
+func textOf(value json.RawMessage) string {
+	var s string
+	if json.Unmarshal(value, &s) == nil {
+		return s
+	}
+	return string(value)
+}
 
-// read takes in what was entered. If ok is false, the problems are on the form.
-func (f *form) read(entered url.Values) (p parameters, ok bool) {
-	p = parameters{map[string]any{}, map[string]any{}}
-	all := map[string]any{}
+func rawValues(parameters *runtime.RawExtension) (values map[string]json.RawMessage) {
+	if parameters != nil {
+		_ = json.Unmarshal(parameters.Raw, &values) // The API takes only objects.
+	}
+	return values
+}
+
+func settingsOf(parameters *runtime.RawExtension) map[string]string {
+	settings := map[string]string{}
+	for name, value := range rawValues(parameters) {
+		settings[name] = textOf(value)
+	}
+	return settings
+}
+
+func (f *form) field(name string) *field {
+	if i := slices.IndexFunc(f.Fields, func(in *field) bool { return in.name == name }); i >= 0 {
+		return f.Fields[i]
+	}
+	return nil
+}
+
+// A group is a run of fields under one title, or under none.
+type group struct {
+	Title  string
+	Fields []*field
+}
+
+// Groups returns the fields as the layout arranges them.
+func (f form) Groups() []*group {
+	var groups []*group
+	for i, in := range f.Fields {
+		if i == 0 || in.group != f.Fields[i-1].group {
+			groups = append(groups, &group{Title: in.group})
+		}
+		last := groups[len(groups)-1]
+		last.Fields = append(last.Fields, in)
+	}
+	return groups
+}
+
+// startFrom makes it a form for changing settings, in which nothing is required and no default applies.
+func (f *form) startFrom(settings map[string]string) {
 	for _, in := range f.Fields {
-		var value any
-		var err error
-		in.Value = entered.Get(in.ID)
-		if value = in.Value; in.literal {
-			value, err = jsonschema.UnmarshalJSON(strings.NewReader(in.Value))
-		}
-		switch {
-		case in.Value == "" && in.Required:
-			in.Problem = "This is required."
-		case in.Value == "":
-		case err != nil && in.Control == "json":
-			in.Problem = "This must be JSON."
-		case err != nil:
-			in.Problem = "This is not a valid value."
-		case in.Control == "password":
-			all[in.name], p.secret[in.name] = value, value
-		default:
-			all[in.name], p.plain[in.name] = value, value
-		}
+		in.Required, in.Value = false, settings[in.name]
 	}
-	f.check(all)
-	return p, f.Problem == "" && !slices.ContainsFunc(f.Fields, func(in *field) bool { return in.Problem != "" })
+	// A parameter that cannot be changed has settled the conditions on it.
+	f.Fields = slices.DeleteFunc(slices.Clone(f.Fields), func(in *field) bool {
+		if in.When == nil || f.field(in.When.name) != nil {
+			return false
+		}
+		value, known := settings[in.When.name]
+		return known && !in.When.holdsFor(value)
+	})
 }
 
-// check leaves a schema that cannot be compiled to the catalog and the broker.
-func (f *form) check(values map[string]any) {
-	const address = "plan:parameters"
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // A broker's schema must not read files or fetch anything.
-	compiler.DefaultDraft(jsonschema.Draft4)
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(f.schema))
-	if err != nil || compiler.AddResource(address, document) != nil {
-		return
-	}
-	var invalid *jsonschema.ValidationError
-	if schema, err := compiler.Compile(address); err != nil || !errors.As(schema.Validate(values), &invalid) {
-		return
-	}
-	for _, unit := range invalid.BasicOutput().Errors {
-		name, _, _ := strings.Cut(strings.TrimPrefix(unit.InstanceLocation, "/"), "/")
-		i := slices.IndexFunc(f.Fields, func(in *field) bool { return in.name == name })
-		switch {
-		case unit.Error == nil, unit.KeywordLocation == "/required": // Each missing field says so itself.
-		case i >= 0:
-			f.Fields[i].Problem = cmp.Or(f.Fields[i].Problem, unit.Error.String())
-		default:
-			f.Problem = unit.Error.String()
+// shows follows a field's chain of conditions, but not round a circle. forms.js does the same.
+func (f *form) shows(in *field) bool {
+	for range f.Fields {
+		if in.When == nil {
+			break
 		}
+		on := f.field(in.When.name)
+		if on == nil {
+			break
+		}
+		if !in.When.holdsFor(on.Value) {
+			return false
+		}
+		in = on
 	}
+	return true
 }

@@ -2,16 +2,11 @@ package console
 
 import (
 	"cmp"
-	"encoding/json"
-	"maps"
-	"net/http"
-	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
@@ -20,6 +15,8 @@ import (
 func catalogState(obj metav1.Object, status *sc.CommonStatus) state {
 	ready := cmp.Or(meta.FindStatusCondition(status.Conditions, sc.ConditionReady), &metav1.Condition{})
 	switch failed := meta.FindStatusCondition(status.Conditions, sc.ConditionFailed); {
+	case obj.GetDeletionTimestamp() != nil && status.Retry != nil:
+		return state{"bad", "Cannot delete yet", ready.Message}
 	case obj.GetDeletionTimestamp() != nil:
 		return state{"busy", "Deleting", ready.Message}
 	case status.ObservedGeneration < obj.GetGeneration():
@@ -37,153 +34,93 @@ func catalogState(obj metav1.Object, status *sc.CommonStatus) state {
 type instanceView struct {
 	*sc.ServiceInstance
 	State state
+	// Service is nil if it is not offered.
+	Service *service
 	// Plan is the one in force, or else the one being set up.
 	Plan string
 }
 
-func viewOf(instance *sc.ServiceInstance) instanceView {
+func viewOf(instance *sc.ServiceInstance, s *service) instanceView {
 	p := cmp.Or(instance.Status.ExternalProperties, instance.Status.InProgressProperties, &sc.Properties{})
-	return instanceView{instance, catalogState(instance, &instance.Status.CommonStatus), cmp.Or(p.ClusterServicePlanExternalName, p.ServicePlanExternalName)}
+	return instanceView{
+		ServiceInstance: instance, State: catalogState(instance, &instance.Status.CommonStatus), Service: s,
+		Plan: cmp.Or(p.ClusterServicePlanExternalName, p.ServicePlanExternalName),
+	}
 }
 
-// instance returns the visit's instance, and its service and plan if they are still offered.
+// offerOf returns an instance's service and plan, as far as they are still offered.
+func offerOf(instance *sc.ServiceInstance, services []*service) (*service, plan) {
+	spec := &instance.Spec
+	class, current := cmp.Or(spec.ClusterServiceClassRef, spec.ServiceClassRef), cmp.Or(spec.ClusterServicePlanRef, spec.ServicePlanRef)
+	for _, s := range services {
+		if class == nil || s.GetName() != class.Name || (s.GetNamespace() == "") != (spec.ClusterServiceClassRef != nil) {
+			continue
+		}
+		var p plan
+		if current != nil {
+			p, _ = s.plan(current.Name)
+		}
+		return s, p
+	}
+	return nil, plan{}
+}
+
+// instance returns the visit's instance, with its offer.
 func (v *visit) instance() (*sc.ServiceInstance, *service, plan, error) {
 	instance := &sc.ServiceInstance{}
 	if err := v.get(v.name, instance); err != nil {
 		return nil, nil, plan{}, err
 	}
 	services, err := v.services()
-	class, current := cmp.Or(instance.Spec.ClusterServiceClassRef, instance.Spec.ServiceClassRef), cmp.Or(instance.Spec.ClusterServicePlanRef, instance.Spec.ServicePlanRef)
-	for _, s := range services {
-		if class != nil && current != nil && s.GetName() == class.Name && (s.GetNamespace() == "") == (instance.Spec.ClusterServiceClassRef != nil) {
-			p, _ := s.plan(current.Name)
-			return instance, s, p, nil
-		}
-	}
-	return instance, nil, plan{}, err
+	s, p := offerOf(instance, services)
+	return instance, s, p, err
 }
 
-func (v *visit) instancePage() error { return v.showInstance(http.StatusOK, nil) }
-
-func (v *visit) showInstance(status int, bindForm *form) error {
+func (v *visit) instancePage() error {
 	instance, s, p, err := v.instance()
 	if err != nil {
 		return err
 	}
 	data := struct {
 		instanceView
-		Service    *service
-		History    []sc.OperationRecord
-		Bindings   []bindingView
-		BindForm   *form
-		Apps       []*app
-		Events     []corev1.Event
-		Changeable bool
-	}{instanceView: viewOf(instance), Service: s, History: slices.Clone(instance.Status.History), BindForm: bindForm}
+		History  []sc.OperationRecord
+		Settings map[string]string
+		Bindings []bindingView
+		BindForm *form
+		Apps     appChoice
+		Events   []corev1.Event
+		// Change labels the way to another plan or other settings, if there is one.
+		Change string
+	}{instanceView: viewOf(instance, s), History: slices.Clone(instance.Status.History)}
 	slices.Reverse(data.History)
-	if p.Plan != nil && s.binds(p) && bindForm == nil {
-		data.BindForm = newForm("b", p.PlanSpec().ServiceBindingCreateParameterSchema, nil)
+	if confirmed := instance.Status.ExternalProperties; confirmed != nil {
+		data.Settings = settingsOf(confirmed.Parameters)
 	}
-	if s != nil {
-		data.Changeable = s.ClassSpec().PlanUpdatable
-		if p.Plan != nil && p.PlanSpec().PlanUpdatable != nil {
-			data.Changeable = *p.PlanSpec().PlanUpdatable
+	switch {
+	case s == nil || instance.DeletionTimestamp != nil:
+	case s.leaves(p) && (len(s.Plans) > 1 || p.Plan == nil):
+		data.Change = "Change plan"
+	case p.Plan != nil && len(p.updateForm().Fields) > 0:
+		data.Change = "Change settings"
+	}
+	if p.Plan != nil && s.binds(p) && instance.DeletionTimestamp == nil {
+		data.BindForm = p.bindForm()
+		if v.r.PostForm.Has("app") { // The form was refused, and is shown again as it was sent.
+			data.BindForm.read(v.r.PostForm)
 		}
 	}
-	if data.Apps, err = v.apps(); err != nil {
+	apps, err := v.apps()
+	if err != nil {
 		return err
 	}
-	if data.Bindings, err = v.bindings(data.Apps); err != nil {
+	data.Apps = appChoice{apps, v.r.PostFormValue("app")}
+	if data.Bindings, err = v.bindings(apps); err != nil {
 		return err
 	}
 	if data.Events, err = v.events(instance); err != nil {
 		return err
 	}
-	return v.show(status, "instance", instance.Name, data)
-}
-
-// planChange offers the parameters that can be updated. A field left empty keeps its value, and so
-// do passwords.
-func (v *visit) planChange() (*sc.ServiceInstance, *order, error) {
-	instance, s, current, err := v.instance()
-	if err != nil {
-		return nil, nil, err
-	}
-	if s == nil {
-		return nil, nil, v.notFound()
-	}
-	p, found := s.plan(v.r.FormValue("plan"))
-	if !found {
-		return nil, nil, v.notFound()
-	}
-	if v.r.FormValue("plan") == "" && current.Plan != nil {
-		p = current
-	}
-	f := newForm("p", p.PlanSpec().InstanceUpdateParameterSchema, p.Schemas.Instance.Create.Layout)
-	f.Fields = slices.DeleteFunc(f.Fields, func(in *field) bool { return in.Control == "password" })
-	for _, in := range f.Fields {
-		in.Required, in.Value = false, ""
-	}
-	return instance, &order{Service: s, Plan: p, Form: f}, nil
-}
-
-func (v *visit) planPage() error {
-	_, o, err := v.planChange()
-	if err != nil {
-		return err
-	}
-	return v.show(http.StatusOK, "order", "Change the plan of "+v.name, o)
-}
-
-func (v *visit) changePlan() error {
-	instance, o, err := v.planChange()
-	if err != nil {
-		return err
-	}
-	if values, ok := o.Form.read(v.r.PostForm); ok {
-		err := v.patch(instance, func() error { return setPlan(&instance.Spec, o.Plan, values.plain) })
-		if err == nil {
-			return v.goTo("/projects", v.project, "instances", v.name)
-		}
-		o.Problem = err.Error()
-	}
-	return v.show(http.StatusUnprocessableEntity, "order", "Change the plan of "+v.name, o)
-}
-
-// setPlan names the plan in the way that the spec names its present one.
-func setPlan(spec *sc.ServiceInstanceSpec, p plan, values map[string]any) error {
-	offer := p.OfferingSpec()
-	for name, value := range map[*string]string{
-		&spec.ClusterServicePlanExternalName: offer.ExternalName, &spec.ServicePlanExternalName: offer.ExternalName,
-		&spec.ClusterServicePlanExternalID: offer.ExternalID, &spec.ServicePlanExternalID: offer.ExternalID,
-		&spec.ClusterServicePlanName: p.GetName(), &spec.ServicePlanName: p.GetName(),
-	} {
-		if *name != "" {
-			*name = value
-		}
-	}
-	if len(values) == 0 {
-		return nil
-	}
-	all := map[string]any{}
-	if spec.Parameters != nil {
-		if err := json.Unmarshal(spec.Parameters.Raw, &all); err != nil {
-			return err
-		}
-	}
-	maps.Copy(all, values)
-	raw, err := json.Marshal(all)
-	spec.Parameters = &runtime.RawExtension{Raw: raw}
-	return err
-}
-
-// patch sends what change does to obj.
-func (v *visit) patch(obj client.Object, change func() error) error {
-	before, _ := obj.DeepCopyObject().(client.Object)
-	if err := change(); err != nil {
-		return err
-	}
-	return v.client.Patch(v.r.Context(), obj, client.MergeFrom(before))
+	return v.show("instance", instance.Name, data)
 }
 
 func (v *visit) retryInstance() error {
@@ -191,10 +128,7 @@ func (v *visit) retryInstance() error {
 	if err := v.get(v.name, instance); err != nil {
 		return err
 	}
-	if err := v.patch(instance, func() error { instance.Spec.UpdateRequests++; return nil }); err != nil {
-		return err
-	}
-	return v.goTo("/projects", v.project, "instances", v.name)
+	return v.patch(instance, func() error { instance.Spec.UpdateRequests++; return nil })
 }
 
 func (v *visit) confirmInstanceDeletion() error {
@@ -209,15 +143,11 @@ func (v *visit) confirmInstanceDeletion() error {
 	if err != nil {
 		return err
 	}
-	d := deletion{Back: path.Dir(v.r.URL.Path), Gone: []string{"Service " + v.name + ", with all its data"}}
+	d := deletion{Verb: "Delete", Gone: []string{"Service " + v.name + ", with all its data"}}
 	for _, b := range bindings {
-		d.Gone = append(d.Gone, "Binding "+b.Name+", and its Secret "+b.Secret)
-		for _, a := range b.Apps {
-			d.Gone = append(d.Gone, "The credentials in app "+a.GetName())
-			d.Warning = "Apps that take the whole Secret roll out again without it. Any other use of it is yours to remove."
-		}
+		d.addBinding(b)
 	}
-	return v.show(http.StatusOK, "delete", "Delete "+v.name+"?", d)
+	return v.confirm("Delete "+v.name+"?", d)
 }
 
 func (v *visit) deleteInstance() error {
@@ -228,5 +158,5 @@ func (v *visit) deleteInstance() error {
 	if err := v.client.Delete(v.r.Context(), instance); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	return v.goTo("/projects", v.project)
+	return v.goTo(v.base())
 }

@@ -4,36 +4,40 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"hash/crc32"
 	"html/template"
 	"io/fs"
 	"net/http"
 	"net/url"
 	"path"
-	"slices"
+	"strconv"
 	"strings"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
+
+var funcs = template.FuncMap{
+	"link":    webLink,
+	"image":   shortImage,
+	"initial": func(name string) string { return strings.ToUpper(string([]rune(cmp.Or(name, "?"))[:1])) },
+	// hue gives a name one of the style sheet's six colours.
+	"hue": func(name string) string { return "hue-" + strconv.Itoa(int(crc32.ChecksumIEEE([]byte(name))%6)) },
+	"count": func(n int, noun string) string {
+		if n != 1 {
+			noun += "s"
+		}
+		return strconv.Itoa(n) + " " + noun
+	},
+}
 
 func parsePages() (map[string]*template.Template, error) {
 	names, err := fs.Glob(files, "pages/*.html")
 	if err != nil {
 		return nil, err
 	}
-	funcs := template.FuncMap{
-		"ago":     func(t metav1.Time) string { return duration.HumanDuration(time.Since(t.Time)) + " ago" },
-		"link":    webLink,
-		"initial": func(name string) string { return strings.ToUpper(string([]rune(cmp.Or(name, "?"))[:1])) },
-	}
 	pages := map[string]*template.Template{}
 	for _, name := range names {
-		page, err := template.New("layout.html").Funcs(funcs).ParseFS(files, "pages/layout.html", name)
+		page, err := template.New("layout.html").Funcs(funcs).ParseFS(files, "pages/shared/*.html", name)
 		if err != nil {
 			return nil, err
 		}
@@ -50,70 +54,70 @@ func webLink(address string) string {
 	return ""
 }
 
-func (v *visit) show(status int, page, title string, data any) error {
+// A page is what a template is given.
+type page struct {
+	visit                                  *visit
+	Page, Title, User, Project, Name, Base string
+	// Address is where updates come from.
+	Address string
+	// Refused is true if the page answers a form that was not accepted. Problem says why, unless its fields do.
+	Refused bool
+	Problem string
+	Data    any
+}
+
+// May reports whether the visitor has a right in the project.
+func (p page) May(verb, resource string) bool { return p.visit.may(p.Project, verb, resource) }
+
+// Admin reports whether the page for administrators is of use to the visitor.
+func (p page) Admin() bool { return p.visit.may("", "list", "clusteroperators.config.openshift.io") }
+
+// Sent returns a value of the form that was refused.
+func (p page) Sent(name string) string { return p.visit.r.PostFormValue(name) }
+
+func (v *visit) show(name, title string, data any) error {
 	var body bytes.Buffer
-	err := v.pages[page].Execute(&body, struct {
-		Page, Title, User, Project, Base string
-		Admin                            bool
-		Data                             any
-	}{page, title, v.user, v.project, "/projects/" + v.project, v.user != "" && v.administers(), data})
+	err := v.pages[name].Execute(&body, page{
+		visit: v, Page: name, Title: title, User: v.user, Project: v.project, Name: v.name, Base: v.base(),
+		Address: v.address, Refused: v.status != http.StatusOK, Problem: v.problem, Data: data,
+	})
 	if err != nil {
 		return err
 	}
+	if v.push != nil {
+		return v.push(body.Bytes())
+	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.WriteHeader(status)
+	v.w.WriteHeader(v.status)
 	_, _ = body.WriteTo(v.w) // The visitor may have left.
 	return nil
 }
 
-func (v *visit) showError(err error) {
-	code, title := http.StatusBadGateway, "The cluster did not answer"
+func statusOf(err error) int {
 	var status apierrors.APIStatus
 	if errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest {
-		code, title = int(status.Status().Code), "That did not work"
+		return int(status.Status().Code)
 	}
-	switch code {
-	case http.StatusForbidden:
-		title = "You do not have access"
-	case http.StatusNotFound:
-		title = "Not found"
+	return http.StatusBadGateway
+}
+
+func (v *visit) showError(err error) {
+	v.status, v.problem, v.address = statusOf(err), "", ""
+	title, advice := "That did not work", "The cluster gave this answer."
+	switch {
+	case v.status == http.StatusForbidden:
+		title, advice = "You do not have access", "Whoever administers it can give you a role. It may also not exist."
+	case v.status == http.StatusNotFound:
+		title, advice = "Not found", "It may have been deleted."
+	case v.status >= http.StatusInternalServerError:
+		title, advice = "The cluster did not answer", "Try again in a moment."
 	}
-	if err := v.show(code, "error", title, err.Error()); err != nil {
+	if v.project != "" && !v.may(v.project, "list", "pods") {
+		v.project = "" // Its links would only lead here again.
+	}
+	if err := v.show("error", title, struct{ Advice, Detail string }{advice, err.Error()}); err != nil {
 		http.Error(v.w, err.Error(), http.StatusInternalServerError)
 	}
-}
-
-func (v *visit) notFound() error {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{Code: http.StatusNotFound, Message: "There is nothing at this address."}}
-}
-
-func (v *visit) goTo(parts ...string) error {
-	http.Redirect(v.w, v.r, path.Join(parts...), http.StatusSeeOther)
-	return nil
-}
-
-// get reads an object of the visit's project.
-func (v *visit) get(name string, obj client.Object) error {
-	return v.client.Get(v.r.Context(), client.ObjectKey{Namespace: v.project, Name: name}, obj)
-}
-
-// list reads the objects of the visit's project. An API that is not served has none.
-func (v *visit) list(lists ...client.ObjectList) error {
-	for _, list := range lists {
-		err := v.client.List(v.r.Context(), list, client.InNamespace(v.project))
-		if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
-			return err
-		}
-	}
-	return nil
-}
-
-// events returns an object's latest events, newest first.
-func (v *visit) events(obj client.Object) ([]corev1.Event, error) {
-	var list corev1.EventList
-	err := v.client.List(v.r.Context(), &list, client.InNamespace(v.project), client.MatchingFields{"involvedObject.uid": string(obj.GetUID())})
-	slices.SortStableFunc(list.Items, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
-	return list.Items[:min(len(list.Items), 15)], err
 }
 
 // A state is shown as a badge, whose Tone is good, busy, bad or idle.
@@ -121,7 +125,12 @@ type state struct{ Tone, Label, Message string }
 
 // deletion is what a visitor confirms before something is deleted.
 type deletion struct {
-	Back, Warning string
+	Verb, Back, Warning string
 	// Gone lists all that goes.
 	Gone []string
+}
+
+func (v *visit) confirm(question string, d deletion) error {
+	d.Back = path.Dir(v.r.URL.Path)
+	return v.show("delete", question, d)
 }

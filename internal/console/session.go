@@ -1,13 +1,14 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
+	"regexp"
 	"strings"
 
 	oauthv1 "github.com/openshift/api/oauth/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -19,18 +20,11 @@ import (
 // The prefix stops a page on another host from setting the cookie.
 const cookieName = "__Host-slipway"
 
-// A visit is one request of a user who has logged in.
-type visit struct {
-	*console
-	w http.ResponseWriter
-	r *http.Request
-	// user is who the cluster says that token belongs to.
-	user, token string
-	// project and name come from the path.
-	project, name string
-	client        client.Client
-	kube          kubernetes.Interface
-}
+// maxToken is what a browser keeps of a cookie, less its name.
+const maxToken = 4096 - len(cookieName)
+
+// ownPage matches the paths to which a login may lead.
+var ownPage = regexp.MustCompile(`^/(admin|projects(/[a-z0-9][a-z0-9.-]*)+)$`)
 
 func setToken(w http.ResponseWriter, token string) {
 	cookie := &http.Cookie{Name: cookieName, Value: token, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}
@@ -41,7 +35,10 @@ func setToken(w http.ResponseWriter, token string) {
 }
 
 func (c *console) open(w http.ResponseWriter, r *http.Request, token string) (*visit, error) {
-	v := &visit{console: c, w: w, r: r, token: token, project: r.PathValue("project"), name: r.PathValue("name")}
+	v := &visit{
+		console: c, w: w, r: r, token: token, status: http.StatusOK, rights: map[string]bool{},
+		project: r.PathValue("project"), name: r.PathValue("name"),
+	}
 	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return v, apierrors.NewUnauthorized("no token")
 	}
@@ -54,17 +51,22 @@ func (c *console) open(w http.ResponseWriter, r *http.Request, token string) (*v
 	if v.kube, err = kubernetes.NewForConfigAndClient(config, link); err != nil {
 		return v, err
 	}
-	if v.client, err = client.New(config, client.Options{HTTPClient: link, Scheme: c.Scheme, Mapper: c.Mapper}); err != nil {
+	if v.client, err = client.NewWithWatch(config, client.Options{HTTPClient: link, Scheme: c.Scheme, Mapper: c.Mapper}); err != nil {
 		return v, err
 	}
-	self, err := v.kube.AuthenticationV1().SelfSubjectReviews().Create(r.Context(), &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	return v, v.identify()
+}
+
+// identify asks the cluster whose token the visit has.
+func (v *visit) identify() error {
+	self, err := v.kube.AuthenticationV1().SelfSubjectReviews().Create(v.r.Context(), &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err == nil {
 		v.user = self.Status.UserInfo.Username
 	}
-	return v, err
+	return err
 }
 
-func (c *console) asVisitor(serve func(*visit) error) http.HandlerFunc {
+func (c *console) asVisitor(serve handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var token string
 		if cookie, err := r.Cookie(cookieName); err == nil {
@@ -72,14 +74,16 @@ func (c *console) asVisitor(serve func(*visit) error) http.HandlerFunc {
 		}
 		v, err := c.open(w, r, token)
 		for _, name := range []string{v.project, v.name} {
-			if err == nil && name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
-				err = v.notFound()
+			if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
+				v.project, err = "", cmp.Or(err, v.notFound())
 			}
 		}
 		if err == nil {
 			err = serve(v)
 		}
 		switch {
+		case apierrors.IsUnauthorized(err) && r.Method == http.MethodGet && ownPage.MatchString(r.URL.Path):
+			http.Redirect(w, r, "/login?next="+r.URL.Path, http.StatusSeeOther)
 		case apierrors.IsUnauthorized(err):
 			http.Redirect(w, r, "/login", http.StatusSeeOther)
 		case err != nil:
@@ -88,29 +92,40 @@ func (c *console) asVisitor(serve func(*visit) error) http.HandlerFunc {
 	}
 }
 
-type loginData struct {
-	Passwords     bool
-	Name, Problem string
+func (c *console) loginPage(w http.ResponseWriter, r *http.Request) {
+	c.showLogin(w, r, http.StatusOK, "")
 }
 
-func (c *console) loginPage(w http.ResponseWriter, r *http.Request) {
-	_ = (&visit{console: c, w: w, r: r}).show(http.StatusOK, "login", "Log in", loginData{Passwords: c.Login != nil})
+func (c *console) showLogin(w http.ResponseWriter, r *http.Request, status int, problem string) {
+	v := &visit{console: c, w: w, r: r, status: status}
+	err := v.show("login", "Log in", struct {
+		Passwords, WithToken bool
+		Name, Problem        string
+	}{c.Login != nil, r.PostForm.Has("token"), r.PostFormValue("user"), problem})
+	if err != nil {
+		v.showError(err)
+	}
 }
 
 func (c *console) login(w http.ResponseWriter, r *http.Request) {
-	name, token := r.PostFormValue("user"), strings.TrimSpace(r.PostFormValue("token"))
+	token := strings.TrimSpace(r.PostFormValue("token"))
 	var err error
-	if c.Login != nil && token == "" {
-		token, err = c.Login(r.Context(), name, r.PostFormValue("password"))
-	} else if _, err = c.open(w, r, token); apierrors.IsUnauthorized(err) {
-		err = errors.New("the cluster does not accept this token")
+	switch {
+	case c.Login != nil && token == "":
+		token, err = c.Login(r.Context(), r.PostFormValue("user"), r.PostFormValue("password"))
+	case len(token) > maxToken:
+		err = errors.New("this token is too long for a browser to keep")
+	default:
+		if _, err = c.open(w, r, token); apierrors.IsUnauthorized(err) {
+			err = errors.New("the cluster does not accept this token")
+		}
 	}
 	if err != nil {
-		_ = (&visit{console: c, w: w, r: r}).show(http.StatusForbidden, "login", "Log in", loginData{c.Login != nil, name, err.Error()})
+		c.showLogin(w, r, http.StatusForbidden, err.Error())
 		return
 	}
 	setToken(w, token)
-	http.Redirect(w, r, "/", http.StatusSeeOther)
+	http.Redirect(w, r, cmp.Or(ownPage.FindString(r.FormValue("next")), "/"), http.StatusSeeOther)
 }
 
 func (v *visit) logout() error {
@@ -122,14 +137,4 @@ func (v *visit) logout() error {
 	}
 	setToken(v.w, "")
 	return v.goTo("/login")
-}
-
-// administers only decides whether a link is shown. The cluster guards the page itself.
-func (v *visit) administers() bool {
-	review, err := v.kube.AuthorizationV1().SelfSubjectAccessReviews().Create(v.r.Context(), &authorizationv1.SelfSubjectAccessReview{
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Verb: "list", Group: "config.openshift.io", Resource: "clusteroperators",
-		}},
-	}, metav1.CreateOptions{})
-	return err == nil && review.Status.Allowed
 }

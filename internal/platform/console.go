@@ -18,6 +18,7 @@ func init() {
 	register(Part{
 		Name:        "console",
 		AddToScheme: func(s *runtime.Scheme) error { return errors.Join(configv1.Install(s), routev1.Install(s)) },
+		Manifests:   console.Manifests,
 		Serve:       serveConsole,
 	})
 }
