@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/test/browser"
 )
 
 const postgresqlClass = "localregistry-postgresql-apb"
@@ -56,23 +57,68 @@ func awaitAnswer(t *testing.T, query func(string) (string, error), sql, want str
 	})
 }
 
-func TestPostgreSQLBundleKeepsItsDataAcrossAPlanChange(t *testing.T) {
-	t.Parallel()
-	p := withBaseImages(t)
-	p.Slipway("bundle", "push", filepath.Join(testcluster.Root(), "bundles/postgresql-apb"))
-	awaitOutput(t, p, postgresqlClass, "get", "clusterserviceclasses")
-	p.Slipway("provision", "db", "--class", postgresqlClass, "--plan", "dev", "--wait")
-	p.Slipway("bind", "db", "--wait")
-	writer := database(t, p, "db")
-	awaitAnswer(t, writer, "CREATE TABLE notes AS SELECT 'kept' AS note; SELECT note FROM notes", "kept")
+// guestbook is an app that is not ready until it has a database.
+const guestbook = `
+apiVersion: apps.openshift.io/v1
+kind: DeploymentConfig
+metadata: {name: guestbook}
+spec:
+  replicas: 2
+  template:
+    metadata: {labels: {app: guestbook}}
+    spec:
+      containers:
+      - name: guestbook
+        image: image-registry.openshift-image-registry.svc:5000/shop/guestbook:latest
+        ports: [{containerPort: 8080}]
+        readinessProbe: {httpGet: {path: /healthz, port: 8080}, periodSeconds: 1}
+`
 
-	setPlan := func(plan string) {
-		p.OC("patch", "serviceinstance/db", "--type=merge", "-p", fmt.Sprintf(`{"spec": {"clusterServicePlanExternalName": %q}}`, plan))
-	}
-	setPlan("absent")
-	awaitOutput(t, p, "its plans are dev, prod", "describe", "serviceinstance/db")
-	setPlan("prod")
-	p.OC("wait", "--for=condition=Ready", "--for=jsonpath={.status.externalProperties.clusterServicePlanExternalName}=prod", "--timeout=5m", "serviceinstance/db")
+func TestPostgreSQLIsOrderedInTheConsoleAndKeepsItsData(t *testing.T) {
+	t.Parallel()
+	c, p := cluster(t), withBaseImages(t)
+	p.Slipway("bundle", "push", filepath.Join(testcluster.Root(), "bundles/postgresql-apb"))
+	b := consoleProject(t, p, "ann", "shop")
+	b.Click("#order")
+	b.Click("[data-class=" + postgresqlClass + "]")
+	b.Sees("#plans", "Development", "Production")
+	b.LooksRight("postgresql-order")
+	b.Fill("#name", "db")
+	b.Fill("#p-postgresql_database", "visits")
+	b.Click("#bind") // Not at creation.
+	b.Click("#submit")
+	b.Sees("#summary", "In progress")
+	p.Slipway("image", "push", filepath.Join(testcluster.Root(), ".cache/images/guestbook.tar"), "shop/guestbook:latest")
+	p.OCWithInput(guestbook, "create", "-f", "-")
+	p.OC("expose", "dc/guestbook")
+	p.OC("expose", "service/guestbook")
+	b.LooksRight("postgresql-ordered")
+	b.Sees("#summary", "Ready", "Plan dev")
+
+	b.Fill("#app", "configs/guestbook")
+	b.Click("#bind")
+	b.Sees("#bindings", "Ready", "Used by guestbook")
+	binding, router := p.OC("get", "servicebindings", "-o", "jsonpath={.items[0].metadata.name}"), c.Status(t).Router
+	testcluster.Eventually(t, func() error {
+		if page, err := throughRouter(t.Context(), router, "guestbook-shop.apps.localhost"); !strings.Contains(page, "visit 1 at") {
+			return fmt.Errorf("the app answers %q, %s", page, fmt.Sprint(err))
+		}
+		return nil
+	})
+	writer := database(t, p, binding)
+	awaitAnswer(t, writer, "CREATE TABLE notes AS SELECT current_database()::text AS note; SELECT note FROM notes", "visits")
+
+	p.OC("patch", "serviceinstance/db", "--type=merge", "-p", `{"spec": {"clusterServicePlanName": "absent"}}`)
+	b.Sees("#summary", `"absent" does not exist`)
+	b.Click("#change")
+	b.Click("[data-plan=prod]")
+	b.Fill("#p-postgresql_volume_size", "2Gi")
+	b.LooksRight("postgresql-plan")
+	b.Click("#submit")
+	b.Sees("#summary", "Ready", "Plan prod")
+	b.Sees("#history", "Provision", "Update")
+	b.Sees("#events", "The instance was updated successfully")
+	b.LooksRight("postgresql-instance")
 	testcluster.Eventually(t, func() error {
 		described := strings.TrimSpace(p.OC("describe", "serviceinstance/db"))
 		if !strings.HasSuffix(described, "The instance was updated successfully") {
@@ -80,24 +126,48 @@ func TestPostgreSQLBundleKeepsItsDataAcrossAPlanChange(t *testing.T) {
 		}
 		return nil
 	})
-	awaitAnswer(t, writer, "SELECT note FROM notes", "kept")
+	awaitOutput(t, p, "2Gi", "get", "pvc", "-o", "jsonpath={.items[*].spec.resources.requests.storage}")
+	awaitAnswer(t, writer, "SELECT note FROM notes", "visits")
+	b.Open("/projects/shop")
+	b.Sees("#configs-guestbook", "guestbook-shop.apps.localhost", "Running", "2 pods", "db", "Ready")
+	b.LooksRight("overview")
+
+	browser.AddUser(t, c, "bob")
+	b.Click("#logout")
+	b.LogIn("bob")
+	b.Sees("main", "You have no projects yet")
+	for _, path := range []string{"", "/catalog", "/instances/db", "/instances/db?reveal=" + binding, "/instances/db/delete", "/configs/guestbook"} {
+		b.Open("/projects/shop" + path)
+		b.Sees("h1", "You do not have access")
+	}
+	b.Open("/projects/shop/configs/guestbook/log")
+	b.Sees("body", "forbidden")
+	b.LogIn("ann")
 
 	// On prod the data outlives the pod, and the binding that wrote it.
 	p.OC("delete", "pods", "-l", "plan=prod")
 	awaitAnswer(t, writer, "UPDATE notes SET note = 'changed' RETURNING note", "changed")
 	p.OCWithInput(`{"apiVersion": "servicecatalog.k8s.io/v1beta1", "kind": "ServiceBinding", "metadata": {"name": "second"}, "spec": {"instanceRef": {"name": "db"}}}`, "create", "-f", "-")
 	p.OC("wait", "--for=condition=Ready", "--timeout=5m", "servicebinding/second")
-	p.OC("delete", "--timeout=5m", "servicebinding/db")
+	b.Open("/projects/shop/instances/db")
+	b.Click("#unbind-" + binding)
+	b.Sees("main", "The credentials in app guestbook")
+	b.Click("#confirm")
+	b.Until(`$("#binding-second") && !$("#binding-%s")`, binding)
 	if _, err := writer("SELECT 1"); err == nil || !strings.Contains(err.Error(), "password authentication failed") {
 		t.Errorf("after unbind, the old password gives %v", err)
 	}
 	awaitAnswer(t, database(t, p, "second"), "SELECT note FROM notes", "changed")
 
-	p.OC("delete", "--timeout=5m", "servicebinding/second", "serviceinstance/db")
-	p.OC("delete", "pod/client", "--now")
+	p.OC("delete", "pod/client", "dc/guestbook", "--now")
+	b.Click("#delete")
+	b.Sees("main", "Service db, with all its data", "Binding second")
+	b.LooksRight("postgresql-delete")
+	b.Click("#confirm")
+	b.Sees("main", "No services yet", "No apps yet")
 	testcluster.Eventually(t, func() error {
 		left := p.OC("get", "dc,rc,pods,svc,pvc,secrets,namespaces,rolebindings", "-o", "name")
-		if strings.Contains(left, "postgresql") || strings.Contains(left, "/bundle-") || strings.Contains(left, "secret/db") {
+		if strings.Contains(left, "postgresql") || strings.Contains(left, "/bundle-") || strings.Contains(left, "secret/db") || strings.Contains(left, "secret/second") {
 			return fmt.Errorf("this is left:\n%s", left)
 		}
 		return nil
