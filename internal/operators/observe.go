@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/events"
 	"github.com/slipway-project/slipway/internal/operators/kinds"
+	"github.com/slipway-project/slipway/internal/operators/pace"
 	"github.com/slipway-project/slipway/internal/operators/render"
 )
 
@@ -70,9 +71,7 @@ func Observe(ctx context.Context, from *Client, observers []Observer, previous m
 	return observed, failures
 }
 
-// lastChange is the annotation that holds an observedChange. Being written with the change, it outlives a crash.
-const lastChange = "slipway.internal/observed-change"
-
+// observedChange is kept in an annotation. Being written with the change, it outlives a crash.
 type observedChange struct {
 	Paths []string  `json:"paths"`
 	At    time.Time `json:"at"`
@@ -82,7 +81,7 @@ type observedChange struct {
 func (o *running) saveObserved(ctx context.Context, resource *unstructured.Unstructured, observed map[string]any) error {
 	tell := func() {
 		var change observedChange
-		if json.Unmarshal([]byte(resource.GetAnnotations()[lastChange]), &change) == nil {
+		if json.Unmarshal([]byte(resource.GetAnnotations()[pace.ChangeNote]), &change) == nil {
 			o.events.Tell(resource, events.Outcome{
 				Reason: "ObservedConfigChanged", Message: "Observed a change of " + strings.Join(change.Paths, ", "), At: change.At,
 			})
@@ -92,7 +91,7 @@ func (o *running) saveObserved(ctx context.Context, resource *unstructured.Unstr
 	edited := resource.DeepCopy()
 	wrote, err := Edit(ctx, o.client, edited, "spec", func(s *Spec) {
 		change, _ := json.Marshal(observedChange{changedPaths(s.ObservedConfig, observed), time.Now()})
-		edited.SetAnnotations(labels.Merge(edited.GetAnnotations(), labels.Set{lastChange: string(change)}))
+		edited.SetAnnotations(labels.Merge(edited.GetAnnotations(), labels.Set{pace.ChangeNote: string(change)}))
 		s.ObservedConfig = observed
 	})
 	if wrote {

@@ -15,6 +15,9 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
+// ChangeNote is the annotation in which an operator dates its write. It differs each time, so writes are compared without it.
+const ChangeNote = "slipway.internal/observed-change"
+
 type writerKey struct{}
 
 type writer struct {
@@ -98,6 +101,7 @@ func fingerprint(body []byte, withStatus bool) uint64 {
 	for _, name := range []string{"resourceVersion", "generation", "managedFields"} {
 		unstructured.RemoveNestedField(fields, "metadata", name)
 	}
+	unstructured.RemoveNestedField(fields, "metadata", "annotations", ChangeNote)
 	if !withStatus {
 		delete(fields, "status")
 	}
