@@ -46,6 +46,7 @@ func TestTheLifeOfAnInstallation(t *testing.T) {
 		{"unsuitable clusters are refused", l.refusals},
 		{"it installs", l.install},
 		{"the main job runs from pods", l.mainJob},
+		{"the console takes a token", l.console},
 		{"the operators work", func() { operatorsWork(t, l.project) }},
 		{"the router's Service leads to the app", l.routerServes},
 		{"the node pulls from the registry", l.nodePulls},
