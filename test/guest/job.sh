@@ -5,16 +5,19 @@ export SLIPWAY_BIN=/usr/bin SLIPWAY_UP_FLAGS=--offline KUBECONFIG=$HOME/.slipway
 
 step() { printf '\n### %s (at %d s)\n' "$*" $SECONDS; }
 expect() { [[ $1 == *"$2"* ]] || { echo "got '$1', want '$2'" && false; }; }
+leftovers() {
+  ps -e -o comm= | sed -n '/^slipway\|^containerd\|^postgres\|^guestbook/p'
+  find /sys/fs/cgroup -name 'slipway-*'
+}
 nothing_is_left() {
-  expect "processes: $(pgrep -c '^(slipway|containerd-shim|postgres|guestbook)')." "processes: 0."
-  expect "cgroups: $(find /sys/fs/cgroup -name 'slipway-*')." "cgroups: ."
+  sleep 3 # systemd removes an empty scope in its own time.
+  expect "left: $(leftovers)." "left: ."
 }
 explain() {
   slipway get pods,events -A || true
-  sudo sh -c 'tail -n 15 /home/dev/.slipway/logs/*.log /var/lib/slipway/logs/*.log; journalctl -n 20 --no-pager -u slipway' | cut -c1-400
+  sudo sh -c 'tail -n 8 /home/dev/.slipway/logs/*.log /var/lib/slipway/logs/*.log; journalctl -n 20 --no-pager -u slipway' | cut -c1-300
 }
-trap explain ERR
-set -E
+trap '[ $? = 0 ] || explain' EXIT
 
 step "The machine: $(uname -r)"
 expect "$(stat -fc %T /sys/fs/cgroup)" cgroup2fs
@@ -43,6 +46,8 @@ slipway wait --for=jsonpath='{.status.phase}'=Succeeded --timeout=10m pod/limite
 expect "$(slipway logs limited)" $'67108864\n50000 100000'
 
 step "Stopping, with no sudo"
+expect "$(leftovers)" guestbook
+expect "$(leftovers)" .scope
 slipway down
 nothing_is_left
 
