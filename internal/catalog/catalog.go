@@ -38,7 +38,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	if err := offering.Setup(ctx, mgr, brokers, opts.Events, opts.Pace); err != nil {
 		return err
 	}
-	env := &operation.Env{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Brokers: brokers, Events: opts.Events, Pace: opts.Pace}
+	env := &operation.Env{Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Brokers: brokers, Events: opts.Events, Pace: opts.Pace}
 	if err := instance.Setup(ctx, mgr, env); err != nil {
 		return err
 	}

@@ -21,7 +21,9 @@ import (
 
 const (
 	// Writes a second, over all objects.
-	outcomeRate, chatterRate = 100, 25
+	outcomeRate, chatterRate = 500, 25
+	// outcomeWriters keep up with the operations that a busy catalog ends at once.
+	outcomeWriters = 8
 	// The least time between two writes of one Event.
 	outcomeGap, chatterGap = 250 * time.Millisecond, 2 * time.Second
 	// maxChatter bounds the backlog of chatter while the API server is away.
@@ -81,7 +83,7 @@ func (*Sink) NeedLeaderElection() bool { return false }
 // Start writes events until ctx ends, and then the outcomes that are still unwritten.
 func (s *Sink) Start(ctx context.Context) error {
 	var writers sync.WaitGroup
-	for _, l := range []*lane{s.outcomes, s.outcomes, s.old, s.chatter} {
+	for _, l := range append(slices.Repeat([]*lane{s.outcomes}, outcomeWriters), s.old, s.chatter) {
 		writers.Go(func() { s.drain(ctx, l) })
 	}
 	wait.Until(s.forgetQuiet, time.Minute, ctx.Done())

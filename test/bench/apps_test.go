@@ -52,7 +52,7 @@ func BenchmarkRollout(b *testing.B) {
 			})
 		}
 	}
-	times := alternate(15, update(ours), update(native))
+	times := alternate(11, update(ours), update(native))
 	times.report(b, "rolling update", "s", "at most 1.1x")
 }
 

@@ -7,6 +7,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -159,4 +160,20 @@ func TestParametersPastTheLimitAreRefusedAtOnce(t *testing.T) {
 	app.Spec.Parameters = db.Spec.Parameters
 	refused(t, s.api.Create(t.Context(), db), "take 257 KiB; the limit is 256 KiB")
 	refused(t, s.api.Create(t.Context(), app), "take 257 KiB; the limit is 256 KiB")
+}
+
+func TestFieldsAreTrackedFromTheFirstServerSideApply(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	apply := func(name, manager, plan string) error {
+		manifest := fmt.Sprintf(`{apiVersion: servicecatalog.k8s.io/v1beta1, kind: ServiceInstance, metadata: {name: %s},
+			spec: {clusterServiceClassExternalName: %s, clusterServicePlanExternalName: %s}}`, name, s.name, plan)
+		return s.api.Patch(t.Context(), s.instance(name), client.RawPatch(types.ApplyPatchType, []byte(manifest)), client.FieldOwner(manager))
+	}
+	created := s.provisioned()
+	equal(t, "the managers of a created instance", len(created.ManagedFields), 0)
+	for _, name := range []string{created.Name, "applied"} {
+		must(t, apply(name, "first", "small"))
+		refused(t, apply(name, "second", "large"), "conflict", `"first"`)
+	}
 }

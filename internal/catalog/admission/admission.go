@@ -10,9 +10,11 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 
 	"github.com/google/uuid"
 	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -91,7 +93,22 @@ func (r *review) admit(ctx context.Context, req webhook.Request) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
+	if r.creating {
+		untrack(obj)
+	}
 	return json.Marshal(obj)
+}
+
+// untrack leaves off field tracking until an object is first applied on the server's side, as
+// Kubernetes does for any object that has none. The API server otherwise spends much of each
+// status write on a record that only such an apply reads.
+func untrack(obj client.Object) {
+	applied := func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Operation == metav1.ManagedFieldsOperationApply
+	}
+	if !slices.ContainsFunc(obj.GetManagedFields(), applied) {
+		obj.SetManagedFields(nil)
+	}
 }
 
 // keepIdentity gives an instance or binding its id and its finalizer, and undoes any edit of its

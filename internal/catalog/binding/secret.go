@@ -53,8 +53,8 @@ func (s *subject) checkSecret(ctx context.Context) (intact bool, err error) {
 		id := secret.Annotations[credentialsID]
 		return id != "" && (id == s.binding.Status.ExternalID || id == s.binding.Status.PendingExternalID), nil
 	}
-	if intact, err = look(s.loop.Client); intact || (err == nil && !s.bound()) {
-		return intact, nil
+	if intact, _ = look(s.loop.Cache); intact {
+		return true, nil
 	}
 	return look(s.loop.Live) // Bad news from the cache may be old.
 }

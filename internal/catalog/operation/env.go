@@ -17,8 +17,9 @@ import (
 
 // Env is what the loops and their subjects work with.
 type Env struct {
-	// Client reads from the cache, and Live does not.
+	// Client reads all but Secrets from Cache, which has only their metadata. Live reads from the API server.
 	Client  client.Client
+	Cache   client.Reader
 	Live    client.Reader
 	Brokers *offering.Directory
 	Events  *events.Recorder
