@@ -14,6 +14,7 @@ import (
 const (
 	oauthMetadataFile = "config/oauth-metadata.json"
 	tokenWebhookFile  = "config/token-webhook.kubeconfig"
+	admissionFile     = "config/admission.yaml"
 )
 
 // consoleURL is where users log in, or empty without the platform.
@@ -24,7 +25,7 @@ func (c *cluster) consoleURL() string {
 	return "https://" + c.ports.published(consolePort)
 }
 
-// loginArgs have kube-apiserver send users to the platform, and ask it about their tokens.
+// loginArgs have kube-apiserver send users to the platform, ask it about their tokens, and keep them off the host.
 func (c *cluster) loginArgs() []string {
 	if c.Bare {
 		return nil
@@ -35,6 +36,7 @@ func (c *cluster) loginArgs() []string {
 		"--authentication-token-webhook-version=v1",
 		// kube-apiserver remembers a good token for 10 s in any case.
 		"--authentication-token-webhook-cache-ttl=0s",
+		"--admission-control-config-file=" + c.path(admissionFile),
 	}
 }
 
@@ -46,7 +48,11 @@ func (c *cluster) writeLoginConfig() error {
 	setContext(webhook, "platform", &clientcmdapi.Cluster{
 		Server: "https://" + c.ports.local(platformPort) + login.ReviewPath, CertificateAuthority: c.caOf(platformID),
 	}, &clientcmdapi.AuthInfo{})
-	return errors.Join(writeKubeconfig(c.Dir.Path(tokenWebhookFile), webhook), c.Dir.WriteJSON(oauthMetadataFile, login.MetadataFor(c.consoleURL())))
+	return errors.Join(
+		writeKubeconfig(c.Dir.Path(tokenWebhookFile), webhook),
+		c.Dir.WriteJSON(oauthMetadataFile, login.MetadataFor(c.consoleURL())),
+		c.render("admission.yaml", admissionFile, nil),
+	)
 }
 
 // makeFirstAccount gives a new cluster a user. Its password goes to the terminal and nowhere else.

@@ -124,3 +124,28 @@ func TestARequestedProjectCannotChooseItsLevel(t *testing.T) {
 		"metadata": {"name": %q, "labels": {"pod-security.kubernetes.io/enforce": "privileged"}}}`, name), "create", "-f", "-")
 	u.isRefused(podSecurity, pod("p", forbiddenPods["privileged"]), "create", "-n", name, "-f", "-")
 }
+
+func TestARoleInAPlainNamespaceGivesNoPrivilege(t *testing.T) {
+	t.Parallel()
+	name, user := loggedIn(t)
+	user.Name = cluster(t).Namespace(t)
+	admin := cluster(t).Session(t)
+	admin.OC("-n", user.Name, "policy", "add-role-to-user", "admin", name)
+	cluster(t).Token(t, user.Name, "default") // A pod needs its account.
+	create := []string{"-n", user.Name, "create", "--dry-run=server", "-f", "-"}
+	testcluster.Eventually(t, func() error {
+		_, err := user.TryOC("-n", user.Name, "get", "pods")
+		return err
+	})
+	for kind, spec := range forbiddenPods {
+		tenant{user, t}.isRefused(podSecurity, pod(kind, spec), create...)
+	}
+
+	admin.OC("label", "namespace", user.Name, "pod-security.kubernetes.io/enforce=privileged")
+	testcluster.Eventually(t, func() error {
+		allowed := user.Command("oc", create...)
+		allowed.Stdin = pod("allowed", forbiddenPods["privileged"])
+		_, err := allowed.Run(t.Context())
+		return err
+	})
+}

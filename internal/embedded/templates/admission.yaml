@@ -1,0 +1,10 @@
+# A privileged pod is root on someone's machine, so a namespace must ask for that by its label.
+apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+- name: PodSecurity
+  configuration:
+    apiVersion: pod-security.admission.config.k8s.io/v1
+    kind: PodSecurityConfiguration
+    defaults: {enforce: baseline, warn: baseline}
+    exemptions: {namespaces: [kube-system]}
