@@ -146,14 +146,13 @@ func (c *cluster) plan() []*component {
 	etcd := c.etcd()
 	apiserver := c.apiserver(etcd)
 	parts := []*component{etcd, apiserver}
-	// The garbage collector and quota look for new APIs only every 30 s, so they
-	// start after the platform's are served.
-	apis := apiserver
+	controllers := c.controllers(apiserver)
 	if !c.Bare {
-		apis = c.platform(apiserver)
-		parts = append(parts, apis)
+		parts = append(parts, c.platform(apiserver))
+		// The garbage collector and quota look for new APIs only every 30 s, so they
+		// start after the platform's are served.
+		controllers.gate = c.probePlatform("discovery")
 	}
-	controllers := c.controllers(apis)
 	parts = append(parts, controllers)
 	if !c.NoNode {
 		parts = append(parts, c.nodeComponents(apiserver)...)

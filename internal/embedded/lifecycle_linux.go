@@ -29,6 +29,8 @@ type component struct {
 	name string
 	// after lists what must serve before this starts.
 	after []*component
+	// gate, if set, holds back the first start for as long as it fails.
+	gate func(context.Context) error
 	// prepare, if set, runs before the child starts.
 	prepare func(context.Context) error
 	// args is the child's command line, if there is a child.
@@ -60,6 +62,12 @@ func (c *cluster) startComponents(ctx context.Context) error {
 				case <-waiting.Done():
 					return waiting.Err()
 				}
+			}
+			for part.gate != nil && part.gate(waiting) != nil {
+				if waiting.Err() != nil {
+					return waiting.Err()
+				}
+				betweenProbes(began)
 			}
 			if part.prepare != nil {
 				if err := part.prepare(ctx); err != nil {
@@ -103,9 +111,13 @@ func (c *cluster) runChild(ctx context.Context, part *component, args []string, 
 		if time.Since(began) > patience {
 			return fmt.Errorf("%s was not ready after %v: %w; its log is %s", part.name, patience, err, logFile)
 		}
-		// On a slow machine, frequent probes would take the processor from what they wait for.
-		time.Sleep(min(max(probeEvery, time.Since(began)/30), 5*time.Second))
+		betweenProbes(began)
 	}
+}
+
+// betweenProbes waits. On a slow machine, frequent ones would take the processor from what they wait for.
+func betweenProbes(began time.Time) {
+	time.Sleep(min(max(probeEvery, time.Since(began)/60), 5*time.Second))
 }
 
 func (part *component) check(ctx context.Context) error {

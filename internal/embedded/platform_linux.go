@@ -1,10 +1,12 @@
 package embedded
 
-import "fmt"
+import (
+	"context"
+	"fmt"
+)
 
 // platform is `slipway serve`, which applies its own manifests as it starts.
 func (c *cluster) platform(apiserver *component) *component {
-	address := c.ports.local(platformPort)
 	return &component{
 		name:  "platform",
 		after: []*component{apiserver},
@@ -12,14 +14,18 @@ func (c *cluster) platform(apiserver *component) *component {
 			"--setup-kubeconfig=" + c.kubeconfigOf(adminID),
 			"--kubeconfig=" + c.kubeconfigOf(platformID),
 			"--cert-dir=" + c.path("pki", platformID.Name),
-			"--listen=" + address,
+			"--listen=" + c.ports.local(platformPort),
 			"--external-name=localhost",
 			"--state-dir=" + c.path("platform"),
 			"--embedded",
 		}, c.listenerArgs()...),
 		env:   c.outboundEnvironment(),
-		probe: c.probeURL(platformID, "https://"+address+"/readyz/platform"),
+		probe: c.probePlatform("platform"),
 	}
+}
+
+func (c *cluster) probePlatform(check string) func(context.Context) error {
+	return c.probeURL(platformID, "https://"+c.ports.local(platformPort)+"/readyz/"+check)
 }
 
 // listenerArgs place the listeners of the platform's parts, where pods can reach them if there are any.

@@ -107,3 +107,11 @@ func (p *platform) ready(ctx context.Context) error {
 	}
 	return errors.Join(apisAnswer(ctx, p.env, p.contents.Groups), p.controllers.synced(ctx), p.env.Health(ctx, ""))
 }
+
+// discoverable is the "discovery" check of /readyz, which passes earlier.
+func (p *platform) discoverable(context.Context) error {
+	if !p.discovered.Load() {
+		return errors.New("the platform's APIs are not in discovery yet")
+	}
+	return nil
+}

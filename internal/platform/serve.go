@@ -61,6 +61,8 @@ type platform struct {
 	manifests []install.Object
 	// starting is what start-up is waiting for, and nil once it is over.
 	starting atomic.Pointer[error]
+	// discovered is set once clients can find the platform's APIs.
+	discovered atomic.Bool
 }
 
 // Run serves the platform until ctx ends.
@@ -131,7 +133,7 @@ func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
 			return fmt.Errorf("setting up %s: %w", part.Name, err)
 		}
 	}
-	return p.env.API.AddReadyCheck("platform", p.ready)
+	return errors.Join(p.env.API.AddReadyCheck("discovery", p.discoverable), p.env.API.AddReadyCheck("platform", p.ready))
 }
 
 // prepareCluster returns once the platform has the rights that it needs in order to start.
@@ -194,6 +196,7 @@ func (p *platform) register(ctx context.Context) error {
 			return err
 		}
 	}
+	p.discovered.Store(true)
 	defer func() { p.manifests = nil }()
 	return p.setup.apply(ctx, p.manifests, install.Content)
 }
