@@ -51,7 +51,7 @@ func main() {
 		os.Exit(2)
 	}
 	os.Args = os.Args[1:]
-	go memory.TrimWhenIdle()
+	go memory.TrimWhenIdle(0)
 	programs[os.Args[0]]()
 }
 

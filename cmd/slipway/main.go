@@ -10,6 +10,6 @@ import (
 )
 
 func main() {
-	go memory.TrimWhenIdle()
+	go memory.TrimWhenIdle(160 << 20) // The router makes much garbage.
 	os.Exit(cli.Main())
 }

@@ -5,6 +5,7 @@
 package memory
 
 import (
+	"os"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -37,12 +38,18 @@ func due(before, now heap) bool {
 	return now.allocated-before.allocated < idleAllocation && now.held > now.live+max(now.live/8, leastSpare)
 }
 
-// TrimWhenIdle never returns.
-func TrimWhenIdle() {
+// TrimWhenIdle never returns. Once the program has first been idle, and so has started, its
+// heap may grow by at least room bytes between collections: a small, busy heap collects too often.
+func TrimWhenIdle(room uint64) {
+	started, tunable := false, room > 0 && os.Getenv("GOGC") == ""
 	for before := read(); ; before = read() {
 		time.Sleep(period)
 		if due(before, read()) {
 			debug.FreeOSMemory()
+			started = true
+		}
+		if started && tunable {
+			debug.SetGCPercent(int(max(100, 100*room/max(read().live, 1<<20))))
 		}
 	}
 }

@@ -5,14 +5,14 @@ import (
 	"time"
 )
 
-// promptWatches tries a refused watch again at once. The first watch of each
+// promptReads tries a refused read again at once. The first watch or list of each
 // CRD is told to come back in a second while its cache starts, which takes milliseconds.
-type promptWatches struct{ next http.RoundTripper }
+type promptReads struct{ next http.RoundTripper }
 
-func (p promptWatches) RoundTrip(r *http.Request) (*http.Response, error) {
+func (p promptReads) RoundTrip(r *http.Request) (*http.Response, error) {
 	for pause := 25 * time.Millisecond; ; pause *= 2 {
 		response, err := p.next.RoundTrip(r)
-		if err != nil || response.StatusCode != http.StatusTooManyRequests || r.URL.Query().Get("watch") != "true" || pause > 200*time.Millisecond {
+		if err != nil || response.StatusCode != http.StatusTooManyRequests || r.Method != http.MethodGet || pause > 200*time.Millisecond {
 			return response, err
 		}
 		_ = response.Body.Close()
@@ -25,4 +25,4 @@ func (p promptWatches) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // WrappedRoundTripper lets client-go reach the transport beneath.
-func (p promptWatches) WrappedRoundTripper() http.RoundTripper { return p.next }
+func (p promptReads) WrappedRoundTripper() http.RoundTripper { return p.next }

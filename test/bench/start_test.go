@@ -15,7 +15,7 @@ import (
 )
 
 // idleTime is how long a cluster is left alone before it counts as idle.
-const idleTime = 30 * time.Second
+const idleTime = 20 * time.Second
 
 func BenchmarkStart(b *testing.B) {
 	var memory [2][]float64
