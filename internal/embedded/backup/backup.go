@@ -34,6 +34,7 @@ func Write(w io.Writer, dir datadir.Dir, snapshot string) error {
 		err := fs.WalkDir(os.DirFS(string(dir)), top, func(name string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
+			case top == "pki" && entry.Name() == "kubeconfig": // It names this folder's paths, and is written at each start.
 			case entry.Type().IsRegular():
 				err = addFile(archive, name, dir.Path(name))
 			case entry.IsDir() && filepath.Dir(name) == "volumes":
