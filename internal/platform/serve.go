@@ -133,7 +133,10 @@ func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
 			return fmt.Errorf("setting up %s: %w", part.Name, err)
 		}
 	}
-	return errors.Join(p.env.API.AddReadyCheck("discovery", p.discoverable), p.env.API.AddReadyCheck("platform", p.ready))
+	if !p.env.InPod { // A pod's APIs are found only after it is ready.
+		err = p.env.API.AddReadyCheck("discovery", p.discoverable)
+	}
+	return errors.Join(err, p.env.API.AddReadyCheck("platform", p.ready))
 }
 
 // prepareCluster returns once the platform has the rights that it needs in order to start.
