@@ -28,7 +28,7 @@ rules:
   verbs: [update]
 - apiGroups: [""]
   resources: [events]
-  verbs: [create, patch]
+  verbs: [get, create, patch]
 - apiGroups: [admissionregistration.k8s.io]
   resources:
   - mutatingwebhookconfigurations
