@@ -15,8 +15,7 @@ import (
 func definitions(groups []*Group) common.GetOpenAPIDefinitions {
 	roots := []string{"io.k8s.apimachinery.", "io.k8s.api.autoscaling.v1.Scale"}
 	for _, g := range groups {
-		name, _, _ := strings.Cut(g.Version.Group, ".")
-		roots = append(roots, "com.github.openshift.api."+name+"."+g.Version.Version+".")
+		roots = append(roots, "com.github.openshift.api."+g.shortName()+"."+g.Version.Version+".")
 	}
 	var (
 		mu    sync.Mutex

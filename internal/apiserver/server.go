@@ -86,9 +86,13 @@ func New(opts Options) (*Server, error) {
 	if err := applyAdmission(config, kube); err != nil {
 		return nil, err
 	}
-	if s.generic, err = config.Complete().New("slipway", server.NewEmptyDelegate()); err != nil {
+	completed := config.Complete()
+	v2 := completed.OpenAPIConfig
+	completed.OpenAPIConfig = nil // Or else the library would serve it.
+	if s.generic, err = completed.New("slipway", server.NewEmptyDelegate()); err != nil {
 		return nil, fmt.Errorf("making the API server: %w", err)
 	}
+	s.serveSwagger(v2, opts.Groups)
 	s.generic.ShutdownTimeout = 5 * time.Second // A followed log would hold the server for a minute.
 	return s, nil
 }
@@ -133,10 +137,6 @@ func (s *Server) applySchemes(config *server.Config, groups []*Group) (err error
 	config.OpenAPIConfig = server.DefaultOpenAPIConfig(defined, namer)
 	config.OpenAPIV3Config = server.DefaultOpenAPIV3Config(defined, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = "Slipway", "Slipway"
-	for _, g := range groups {
-		// kube-apiserver keeps a copy of all this for each group, so the deprecated way to watch is left out.
-		config.OpenAPIConfig.IgnorePrefixes = append(config.OpenAPIConfig.IgnorePrefixes, "/apis/"+g.Version.String()+"/watch/")
-	}
 	config.OpenAPIConfig.GetOperationIDAndTags, config.OpenAPIV3Config.GetOperationIDAndTags = operationID, operationID //nolint:staticcheck // The library defaults to this form, and offers no other to wrap.
 	for g, scheme := range s.schemes {
 		if err := addInternalVersion(scheme, g.Version); err != nil {

@@ -47,7 +47,7 @@ var (
 	dnsID         = pki.Identity{Name: "coredns", Authority: clusterCA, User: "system:coredns"}
 	volumesID     = pki.Identity{Name: "local-disk", Authority: clusterCA, User: "system:slipway:local-disk"}
 	platformID    = pki.Identity{Name: "platform", Authority: clusterCA, User: "system:slipway:platform", Hosts: append([]string{
-		"slipway.slipway-system.svc", "*.apps.localhost",
+		"*.slipway-system.svc", "*.apps.localhost",
 		"image-registry.openshift-image-registry.svc", "image-registry.openshift-image-registry.svc.cluster.local",
 		"docker-registry.default.svc", "docker-registry.default.svc.cluster.local",
 	}, localHosts...)}

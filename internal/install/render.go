@@ -34,6 +34,8 @@ type Endpoint struct {
 	// IP is where pods reach such a platform, if they can, and Ports are its listeners' numbers.
 	IP    string
 	Ports map[string]int32
+	// OwnServices gives each API group of such a platform a Service, whose name its certificate must have.
+	OwnServices bool
 	// CABundle may be empty if the platform fills it in itself.
 	CABundle []byte
 }
@@ -104,19 +106,28 @@ func derive(written []Object, groups []*apiserver.Group, at Endpoint) []any {
 		}
 	}
 	for _, g := range groups {
-		derived = append(derived, at.apiService(g))
+		if at.OwnServices {
+			derived = append(derived, at.apiService(g, g.OwnService()), at.alias(g.OwnService()))
+		} else {
+			derived = append(derived, at.apiService(g, Name))
+		}
 		for _, kind := range g.RecordKinds() {
 			derived = append(derived, kind.CRD())
 		}
 	}
 	if !at.inPods() {
-		derived = append(derived, &corev1.Service{
-			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
-			ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: Name},
-			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: at.ExternalName},
-		})
+		derived = append(derived, at.alias(Name))
 	}
 	return derived
+}
+
+// alias is a Service that leads to a platform outside the cluster.
+func (at Endpoint) alias(name string) *corev1.Service {
+	return &corev1.Service{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: name},
+		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: at.ExternalName},
+	}
 }
 
 func isRole(obj Object) bool {
@@ -137,7 +148,7 @@ func (at Endpoint) binding(role Object) *rbacv1.RoleBinding {
 	}
 }
 
-func (at Endpoint) apiService(g *apiserver.Group) *apiregistrationv1.APIService {
+func (at Endpoint) apiService(g *apiserver.Group, service string) *apiregistrationv1.APIService {
 	return &apiregistrationv1.APIService{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apiregistration.k8s.io/v1", Kind: "APIService"},
 		ObjectMeta: metav1.ObjectMeta{Name: g.Version.Version + "." + g.Version.Group},
@@ -145,7 +156,7 @@ func (at Endpoint) apiService(g *apiserver.Group) *apiregistrationv1.APIService 
 			Group: g.Version.Group, Version: g.Version.Version,
 			// Below Kubernetes' own groups, so that "rolebindings" still means RBAC's, and above CRDs.
 			GroupPriorityMinimum: 9900, VersionPriority: 15,
-			Service:  &apiregistrationv1.ServiceReference{Namespace: Namespace, Name: Name, Port: new(at.port())},
+			Service:  &apiregistrationv1.ServiceReference{Namespace: Namespace, Name: service, Port: new(at.port())},
 			CABundle: at.CABundle,
 		},
 	}

@@ -60,7 +60,7 @@ func (e *Env) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 // endpoint says how the cluster reaches the platform.
 func (e *Env) endpoint() (at install.Endpoint, err error) {
 	if !e.InPod {
-		at = install.Endpoint{ExternalName: e.opts.ExternalName, IP: e.opts.IP, Ports: map[string]int32{install.APIPort: e.port}}
+		at = install.Endpoint{ExternalName: e.opts.ExternalName, OwnServices: e.Embedded, IP: e.opts.IP, Ports: map[string]int32{install.APIPort: e.port}}
 		for name, address := range e.opts.Ports {
 			parsed, err := net.ResolveTCPAddr("tcp", address)
 			if err != nil {

@@ -1,0 +1,22 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+// Older clients know only OpenAPI v2, of which each group gives kube-apiserver its own part.
+func TestEveryGroupIsInOpenAPIV2(t *testing.T) {
+	t.Parallel()
+	user := cluster(t).Session(t)
+	for group, field := range map[string]string{
+		"apps": "deploymentconfig.spec.template.spec.containers.image", "authorization": "rolebindings.roleRef", "image": "imagestream.spec.tags",
+		"oauth": "oauthaccesstoken.scopes", "project": "project.status.phase", "route": "route.spec.host",
+		"template": "template.parameters", "user": "user.fullName",
+	} {
+		got := user.OC("explain", field, "--api-version="+group+".openshift.io/v1", "--output=plaintext-openapiv2")
+		if name := field[strings.LastIndex(field, ".")+1:]; !strings.Contains(got, name+" <") {
+			t.Errorf("%s is explained as %q", field, got)
+		}
+	}
+}
