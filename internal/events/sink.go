@@ -44,6 +44,7 @@ type Sink struct {
 	born   time.Time
 	// Old outcomes have a lane of their own, as after a restart there may be thousands to look up.
 	outcomes, old, chatter *lane
+	refusals               rate.Sometimes
 
 	mu        sync.Mutex
 	histories map[corev1.ObjectReference]*history
@@ -70,15 +71,13 @@ func NewSink(c client.Client) *Sink {
 		old:       newLane(outcomeRate, outcomeGap),
 		outcomes:  newLane(outcomeRate, outcomeGap),
 		chatter:   newLane(chatterRate, chatterGap),
+		refusals:  rate.Sometimes{Interval: time.Minute},
 		histories: map[corev1.ObjectReference]*history{},
 	}
 }
 
 // For returns the Recorder of a component, which `oc describe` shows under From.
 func (s *Sink) For(component string) *Recorder { return &Recorder{s, component} }
-
-// NeedLeaderElection tells a controller manager that every replica writes its own events.
-func (*Sink) NeedLeaderElection() bool { return false }
 
 // Start writes events until ctx ends, and then the outcomes that are still unwritten.
 func (s *Sink) Start(ctx context.Context) error {
@@ -177,6 +176,10 @@ func (s *Sink) write(ctx context.Context, one *series) error {
 		// The namespace is going, and its events with it.
 	case apierrors.IsInvalid(err):
 		klog.ErrorS(err, "The API server refuses an event")
+	case apierrors.IsForbidden(err):
+		// Only a person can mend a quota or a role, so they must hear of it.
+		s.refusals.Do(func() { klog.ErrorS(err, "Events are refused, and will be tried again") })
+		return err
 	default:
 		klog.V(2).InfoS("Will write an event again", "err", err)
 		return err
