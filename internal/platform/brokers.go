@@ -27,7 +27,7 @@ func init() {
 		},
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
 			broker, listing := bundleBroker(env)
-			return errors.Join(mgr.Add(listing), broker.Setup(mgr, listing, env.Events.For(bundleBrokerPart)))
+			return errors.Join(listing.Setup(mgr), broker.Setup(mgr, listing, env.Events.For(bundleBrokerPart)))
 		},
 	})
 	register(Part{
@@ -40,7 +40,7 @@ func init() {
 		},
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
 			_, listing := templateBroker(env)
-			return errors.Join(mgr.Add(listing), template.Watch(mgr, listing.Changed))
+			return errors.Join(listing.Setup(mgr), template.Watch(mgr, listing.Changed))
 		},
 	})
 }

@@ -13,9 +13,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 )
@@ -54,8 +57,22 @@ func (r *Registration) Changed() {
 	}
 }
 
-// Start runs until ctx ends.
-func (r *Registration) Start(ctx context.Context) error {
+// Setup has the registration kept while mgr runs. The catalog reports a lost token on the
+// ClusterServiceBroker, so watching that is enough.
+func (r *Registration) Setup(mgr manager.Manager) error {
+	if err := mgr.Add(manager.RunnableFunc(r.keep)); err != nil {
+		return err
+	}
+	return builder.ControllerManagedBy(mgr).Named(r.Name+"-registration").For(&sc.ClusterServiceBroker{}, builder.OnlyMetadata).
+		Complete(reconcile.Func(func(_ context.Context, req reconcile.Request) (reconcile.Result, error) {
+			if req.Name == r.Name {
+				r.Changed()
+			}
+			return reconcile.Result{}, nil
+		}))
+}
+
+func (r *Registration) keep(ctx context.Context) error {
 	const firstRetry = 100 * time.Millisecond
 	for retry := firstRetry; ; {
 		pause := repairInterval

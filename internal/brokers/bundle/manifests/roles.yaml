@@ -40,10 +40,12 @@ rules:
   verbs: [get]
 - apiGroups: [servicecatalog.k8s.io]
   resources: [clusterservicebrokers]
-  verbs: [get, create, update]
+  verbs: [get, list, watch, create, update]
 - apiGroups: [servicecatalog.k8s.io]
   resources: [serviceinstances]
   verbs: [list]
+- nonResourceURLs: [/version/openshift]
+  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

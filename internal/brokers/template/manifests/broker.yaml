@@ -27,7 +27,7 @@ rules:
   verbs: [get]
 - apiGroups: [servicecatalog.k8s.io]
   resources: [clusterservicebrokers]
-  verbs: [get, create, update]
+  verbs: [get, list, watch, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
