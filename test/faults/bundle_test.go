@@ -63,6 +63,7 @@ func bundleBroker(r *run) script {
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: config.Name},
 		Data:       map[string]string{config.Name: fmt.Sprintf("registry: [{name: test, type: apiv2, url: %q, white_list: [-apb$]}]", images)},
 	}))
+	r.standInFor(bundle.Namespace)
 	played := databases{}
 	a, b := order("test-db-apb", "dev", "{size: 1}", ""), order("test-db-apb", "prod", "{size: 2}", "rotateRequests: 1")
 	scanned := []string{"shelved", "scanned"}
@@ -112,7 +113,7 @@ func describeBundleBroker(v *view) {
 		}
 	}
 	for _, binding := range list(v, &rbacv1.RoleBindingList{}).Items {
-		if kind, _, _ := strings.Cut(binding.Name, "-"); binding.DeletionTimestamp == nil {
+		if kind, _, _ := strings.Cut(binding.Name, "-"); binding.DeletionTimestamp == nil && !strings.HasPrefix(binding.Name, ownRoles) {
 			v.say("role binding: %s, for %d", kind, len(binding.Subjects))
 		}
 	}

@@ -38,7 +38,7 @@ var (
 
 func startCatalog(p *process) error {
 	return catalog.Setup(p.ctx, p.manager, catalog.Options{
-		Namespace: p.run.namespace, Guard: dialer.ForCluster(p.live, install.Namespace), Events: p.events.For("service-catalog"), Pace: pace,
+		Namespace: install.Namespace, Guard: dialer.ForCluster(p.live, install.Namespace), Events: p.events.For("service-catalog"), Pace: pace,
 	})
 }
 

@@ -2,7 +2,7 @@
 // disturbance, and compares what it settles in and how many things it created.
 //
 // The platform's APIs and webhooks are served once, for all runs. Each run has a namespace, and
-// controllers of its own that see only that, so runs go side by side.
+// controllers of its own that see only that, so runs go side by side. They have the platform's roles.
 package faults
 
 import (
@@ -47,6 +47,8 @@ var scenarios = []scenario{
 	{name: "template-broker", play: templateBroker, covered: catalogWrites},
 	{name: "rollouts", play: rollouts},
 	{name: "operators", play: operatorsAtWork, clusterWide: true},
+	{name: "self-registration", play: selfRegistration, clusterWide: true, alone: true},
+	{name: "catalog-removal", play: catalogRemoval, clusterWide: true, alone: true},
 }
 
 var cluster = inprocess.Shared(withoutControllers(
@@ -89,6 +91,9 @@ func TestFaults(t *testing.T) {
 
 	var all sync.WaitGroup
 	for _, s := range scenarios {
+		if s.alone {
+			all.Wait()
+		}
 		all.Go(func() { t.Run(s.name, func(t *testing.T) { b.disturb(t, s) }) })
 	}
 	all.Wait()
@@ -175,6 +180,7 @@ func (b *bench) run(t *testing.T, s scenario, play func(*run)) *run {
 	r.script = s.play(r)
 	defer r.stop()
 	play(r)
+	r.hadRights()
 	return r
 }
 

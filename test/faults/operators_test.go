@@ -37,11 +37,7 @@ func operatorsAtWork(r *run) script {
 		{Name: "image-registry", Kind: kinds.ImageRegistry, Watches: []*kinds.Kind{kinds.Image}},
 	}
 	plain := settings("audit: {profile: None}", "Managed")
-	// Each run finds the cluster as if no operator had ever run.
-	for _, kind := range []*kinds.Kind{kinds.KubeAPIServer, kinds.ImageRegistry, kinds.Image, kinds.APIServer, kinds.ClusterOperator, kinds.ClusterVersion} {
-		must(r.t, r.Client.DeleteAllOf(r.ctx, kind.Empty()))
-	}
-	must(r.t, r.Client.DeleteAllOf(r.ctx, &corev1.Event{}, client.InNamespace(metav1.NamespaceDefault)))
+	r.forgetOperators(kinds.KubeAPIServer, kinds.ImageRegistry, kinds.Image, kinds.APIServer)
 	r.begin(step{apply: plain})
 
 	state := func(audit, origins, registry string) []string {
@@ -111,14 +107,18 @@ func summary(st operators.Status) string {
 	return reason
 }
 
+func describeOperator(v *view, o operators.Operator) {
+	st, obj := section[operators.Status](v, o.Kind, o.Kind.Key.Name, "status")
+	if v.say("%s: %s", o.Kind.Name, summary(st)); st.ObservedGeneration != obj.GetGeneration() {
+		v.say("%s has not seen its spec", o.Name)
+	}
+	published, _ := section[operators.Status](v, kinds.ClusterOperator, o.Name, "status")
+	v.say("%s: %s", o.Name, summary(published))
+}
+
 func describeOperators(v *view, all []operators.Operator) {
 	for _, o := range all {
-		st, obj := section[operators.Status](v, o.Kind, o.Kind.Key.Name, "status")
-		if v.say("%s: %s", o.Kind.Name, summary(st)); st.ObservedGeneration != obj.GetGeneration() {
-			v.say("%s has not seen its spec", o.Name)
-		}
-		published, _ := section[operators.Status](v, kinds.ClusterOperator, o.Name, "status")
-		v.say("%s: %s", o.Name, summary(published))
+		describeOperator(v, o)
 	}
 	image, _ := section[configv1.ImageStatus](v, kinds.Image, "cluster", "status")
 	v.say("imports: %s", image.ImageStreamImportMode)

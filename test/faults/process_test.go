@@ -30,6 +30,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/slipway-project/slipway/internal/events"
+	"github.com/slipway-project/slipway/internal/install"
 	"github.com/slipway-project/slipway/internal/testcluster"
 )
 
@@ -68,6 +69,7 @@ type process struct {
 func (r *run) spawn() *process {
 	p := &process{run: r, ended: make(chan struct{}), config: rest.CopyConfig(r.Config)}
 	p.ctx, p.crash = context.WithCancel(r.ctx)
+	p.config.Impersonate.UserName = install.User
 	p.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return wire{p, next} })
 	mapper := r.Client.RESTMapper()
 	sees := cache.Options{}
@@ -173,6 +175,7 @@ func (w wire) RoundTrip(req *http.Request) (response *http.Response, err error) 
 	if info.Verb == "watch" {
 		w.heard.Store(time.Now().UnixNano())
 		if response, err = w.next.RoundTrip(req); err == nil {
+			w.run.checkRights(response)
 			response.Body = lagging{response.Body, w.process}
 		}
 		return response, err
@@ -182,7 +185,10 @@ func (w wire) RoundTrip(req *http.Request) (response *http.Response, err error) 
 		req = req.WithContext(context.WithoutCancel(req.Context())) // What has been sent cannot be called back.
 	}
 	fault := w.perform(req.Context(), func() string {
-		if response, err = w.next.RoundTrip(req); err != nil || !writes || response.StatusCode >= http.StatusMultipleChoices {
+		if response, err = w.next.RoundTrip(req); err != nil {
+			return ""
+		}
+		if w.run.checkRights(response); !writes || response.StatusCode >= http.StatusMultipleChoices {
 			return ""
 		}
 		if response.StatusCode == http.StatusCreated && info.Resource != "events" {

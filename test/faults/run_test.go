@@ -48,6 +48,7 @@ type run struct {
 	namespace string
 	trap      *trap
 	current   atomic.Pointer[process]
+	denied    atomic.Pointer[string]
 	// owed counts, by reason, the outcome events of the steps so far.
 	owed map[string]int
 
@@ -138,7 +139,7 @@ func (r *run) settle(s step) {
 func (r *run) await(s step, enough func() bool) {
 	r.t.Helper()
 	for deadline := time.Now().Add(*patience); !enough(); time.Sleep(50 * time.Millisecond) {
-		if r.tend != nil {
+		if r.hadRights(); r.tend != nil {
 			r.tend(r.view(r.watched))
 		}
 		if r.settled(s, r.watched) && r.settled(s, r.Client) {

@@ -20,6 +20,8 @@ type scenario struct {
 	covered *regexp.Regexp
 	// clusterWide is true if its objects are in no namespace of their own.
 	clusterWide bool
+	// alone is true if it changes what the other scenarios' controllers see. It runs after them.
+	alone bool
 }
 
 // A script is what a scenario does in a run.
@@ -80,8 +82,11 @@ func list[L client.ObjectList](v *view, into L, options ...client.ListOption) L 
 }
 
 func (v *view) told() map[string]int {
-	told := map[string]int{}
-	for _, event := range list(v, &corev1.EventList{}).Items {
+	told, namespace := map[string]int{}, v.namespace
+	if v.clusterWide {
+		namespace = metav1.NamespaceDefault
+	}
+	for _, event := range list(v, &corev1.EventList{}, client.InNamespace(namespace)).Items {
 		told[event.Reason] += int(event.Count)
 	}
 	return told

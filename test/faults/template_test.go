@@ -6,11 +6,11 @@ import (
 
 	templatev1 "github.com/openshift/api/template/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/brokers/template"
+	"github.com/slipway-project/slipway/internal/install"
 	"github.com/slipway-project/slipway/internal/templates/instance"
 	"github.com/slipway-project/slipway/osb"
 )
@@ -38,7 +38,8 @@ objects:
 
 // templateBroker orders a template through the catalog. Its instance cannot change, so b changes the binding.
 func templateBroker(r *run) script {
-	must(r.t, client.IgnoreAlreadyExists(r.Client.Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "openshift"}})))
+	r.makeLibrary()
+	r.standInFor(install.Namespace)
 	must(r.t, client.IgnoreAlreadyExists(r.Client.Create(r.ctx, r.objects(greeter)[0].Unstructured)))
 	a := order("greeter", "default", "{WHO: world}", "secretTransforms: [{addKey: {key: tier, stringValue: test}}]")
 	b := order("greeter", "default", "{WHO: world}", "")
