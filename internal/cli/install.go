@@ -167,5 +167,5 @@ func clusterToManage(f cmdutil.Factory, out io.Writer) (*install.Cluster, error)
 		return nil, err
 	}
 	fmt.Fprintln(out, "Cluster:", config.Host)
-	return install.Connect(config)
+	return install.Connect(config, install.Installer)
 }

@@ -148,7 +148,7 @@ func (c *cluster) plan() []*component {
 	parts := []*component{etcd, apiserver}
 	controllers := c.controllers(apiserver)
 	if !c.Bare {
-		parts = append(parts, c.platform(apiserver))
+		parts = append(parts, c.platform())
 		// The garbage collector and quota look for new APIs only every 30 s, so they
 		// start after the platform's are served.
 		controllers.gate = c.probePlatform("discovery")

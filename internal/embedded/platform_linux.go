@@ -6,10 +6,11 @@ import (
 )
 
 // platform is `slipway serve`, which applies its own manifests as it starts.
-func (c *cluster) platform(apiserver *component) *component {
+func (c *cluster) platform() *component {
 	return &component{
-		name:  "platform",
-		after: []*component{apiserver},
+		name: "platform",
+		// kube-apiserver takes writes a second before it is ready, and is idle for most of that time.
+		gate: c.probeURL(adminID, "https://"+c.ports.local(apiPort)+"/readyz/informer-sync"),
 		args: append([]string{c.program(c.programs.self), "serve",
 			"--setup-kubeconfig=" + c.kubeconfigOf(adminID),
 			"--kubeconfig=" + c.kubeconfigOf(platformID),

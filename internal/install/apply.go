@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,20 +30,23 @@ const (
 type Cluster struct {
 	client client.Client
 	kube   kubernetes.Interface
-	// owner is the field manager.
-	owner string
+	owner  Owner
 }
 
-// Connect returns the cluster that an administrator's config reaches.
-func Connect(config *rest.Config) (*Cluster, error) { return connect(config, "slipway-install") }
+// An Owner is a field manager. Each leaves the others' fields alone.
+type Owner string
 
-// ConnectAsPlatform is Connect for a platform in pods. It owns its fields under
-// another name, so that an upgrade does not take away the CA bundles that it adds.
-func ConnectAsPlatform(config *rest.Config) (*Cluster, error) {
-	return connect(config, "slipway-upkeep")
-}
+const (
+	// Installer is an administrator who applies the platform's manifests.
+	Installer Owner = "slipway-install"
+	// Upkeeper is a platform in pods. An upgrade must not take away the CA bundles that it adds.
+	Upkeeper Owner = "slipway-upkeep"
+	// Supervisor applies the objects of the embedded node.
+	Supervisor Owner = "slipway-up"
+)
 
-func connect(config *rest.Config, owner string) (*Cluster, error) {
+// Connect returns the cluster that a config reaches.
+func Connect(config *rest.Config, owner Owner) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.WarningHandler, config.WarningHandlerWithContext = -1, rest.NoWarnings{}, rest.NoWarnings{}
 	c, err := client.New(config, client.Options{})
@@ -103,7 +107,8 @@ func passing(err error) bool {
 	return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) || apierrors.IsConflict(err) ||
 		apierrors.IsServiceUnavailable(err) || apierrors.IsInternalError(err) || apierrors.IsTooManyRequests(err) ||
 		apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.HasStatusCause(err, "NamespaceTerminating") ||
-		utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err)
+		utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) ||
+		strings.Contains(err.Error(), "not yet ready to handle request") // A new API server's admission calls this Forbidden.
 }
 
 // notYet is a reason to wait.

@@ -53,7 +53,7 @@ func Read(fsys fs.FS) ([]Object, error) {
 			return err
 		}
 		defer func() { _ = file.Close() }()
-		found, err := decode(file)
+		found, err := Decode(file)
 		if err != nil {
 			return fmt.Errorf("reading manifest %s: %w", name, err)
 		}
@@ -63,7 +63,8 @@ func Read(fsys fs.FS) ([]Object, error) {
 	return objects, err
 }
 
-func decode(r io.Reader) ([]Object, error) {
+// Decode returns the objects of a stream of YAML or JSON.
+func Decode(r io.Reader) ([]Object, error) {
 	var objects []Object
 	for documents := yaml.NewYAMLOrJSONDecoder(r, 4096); ; {
 		var document runtime.RawExtension

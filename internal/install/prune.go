@@ -67,11 +67,16 @@ func (c *Cluster) Prune(ctx context.Context, keep []Object) error {
 			return obj.GetAnnotations()[CreateOnly] == "true" ||
 				slices.ContainsFunc(keep, func(kept Object) bool { return describe(kept) == describe(obj) })
 		})
-		if err := each(ctx, stale, "deleting", c.delete); err != nil {
+		if err := c.Delete(ctx, stale); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Delete deletes those of the objects that exist.
+func (c *Cluster) Delete(ctx context.Context, objects []Object) error {
+	return each(ctx, objects, "deleting", c.delete)
 }
 
 func (c *Cluster) delete(ctx context.Context, obj Object) error {

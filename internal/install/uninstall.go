@@ -48,7 +48,7 @@ func (c *Cluster) Uninstall(ctx context.Context, purge bool, say func(string)) e
 	if err != nil {
 		return err
 	}
-	if err := each(ctx, fronts, "deleting", c.delete); err != nil {
+	if err := c.Delete(ctx, fronts); err != nil {
 		return err
 	}
 	// With no platform to release them, these finalizers would keep namespaces from being deleted.
@@ -203,7 +203,7 @@ func (c *Cluster) purge(ctx context.Context) error {
 		}
 		doomed = append(doomed, found...)
 	}
-	if err := each(ctx, doomed, "deleting", c.delete); err != nil {
+	if err := c.Delete(ctx, doomed); err != nil {
 		return err
 	}
 	return each(ctx, doomed, "waiting for", func(ctx context.Context, obj Object) error {

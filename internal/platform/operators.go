@@ -102,9 +102,7 @@ func (o *operating) list(env *Env) ([]operators.Operator, error) {
 	parts, catalog := operatedParts(env), operands.NewCatalog(objects, names, install.HeldAnnotation)
 	all := []operators.Operator{
 		{Name: "kube-apiserver", Kind: kinds.KubeAPIServer, Observers: observers.KubeAPIServer,
-			Operand: operands.KubeAPIServer(store, node, func(ctx context.Context) error {
-				return env.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
-			})},
+			Operand: operands.KubeAPIServer(store, node, func(ctx context.Context) error { return kubeReady(ctx, env) })},
 		{Name: "openshift-apiserver", Kind: kinds.OpenShiftAPIServer, Observers: observers.OpenShiftAPIServer, Watches: []*kinds.Kind{kinds.Network},
 			Operand: operands.OpenShiftAPIServer(env.Client, nodeDir, func(ctx context.Context) error {
 				return apisAnswer(ctx, env, Contents(env.opts.Parts).Groups)

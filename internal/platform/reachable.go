@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"path"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/openapi"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -27,6 +29,10 @@ var probeWebhook = admission.HandlerFunc(func(context.Context, admission.Request
 	return admission.Denied(probeAnswer)
 })
 
+func kubeReady(ctx context.Context, env *Env) error {
+	return env.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+}
+
 // apisAnswer checks that kube-apiserver passes requests for each group on to the platform.
 func apisAnswer(ctx context.Context, env *Env, groups []*apiserver.Group) error {
 	for _, g := range groups {
@@ -38,8 +44,8 @@ func apisAnswer(ctx context.Context, env *Env, groups []*apiserver.Group) error 
 	return nil
 }
 
-// apisPublished checks that clients can find each group, in discovery and in OpenAPI.
-func apisPublished(ctx context.Context, env *Env, groups []*apiserver.Group) error {
+// apisListed checks that clients can find each group in discovery.
+func apisListed(ctx context.Context, env *Env, groups []*apiserver.Group) error {
 	finder, err := discovery.NewDiscoveryClientForConfigAndClient(env.Config, env.http)
 	if err != nil {
 		return err
@@ -48,18 +54,30 @@ func apisPublished(ctx context.Context, env *Env, groups []*apiserver.Group) err
 	if err != nil {
 		return fmt.Errorf("reading discovery: %w", err)
 	}
-	schemas, err := finder.OpenAPIV3WithContext(ctx).PathsWithContext(ctx)
-	if err != nil {
-		return fmt.Errorf("reading the OpenAPI index: %w", err)
-	}
 	for _, g := range groups {
 		if list := resources[g.Version]; list == nil || len(list.APIResources) == 0 {
 			return fmt.Errorf("%s is not in discovery yet", g.Version)
 		}
+	}
+	return nil
+}
+
+// described fails until clients have once been able to find each group in OpenAPI. kube-apiserver
+// takes a second over that, in which the rest of the start goes on.
+func (p *platform) described(ctx context.Context) error {
+	if p.inOpenAPI.Load() {
+		return nil
+	}
+	schemas, err := openapi.NewClientWithContext(p.env.Kube.Discovery().RESTClient()).PathsWithContext(ctx)
+	if err != nil {
+		return fmt.Errorf("reading the OpenAPI index: %w", err)
+	}
+	for _, g := range p.contents.Groups {
 		if schemas[path.Join("apis", g.Version.String())] == nil {
 			return fmt.Errorf("%s is not in OpenAPI yet", g.Version)
 		}
 	}
+	p.inOpenAPI.Store(true)
 	return nil
 }
 
@@ -105,13 +123,12 @@ func (p *platform) ready(ctx context.Context) error {
 	if reason := p.starting.Load(); reason != nil {
 		return *reason
 	}
-	return errors.Join(apisAnswer(ctx, p.env, p.contents.Groups), p.controllers.synced(ctx), p.env.Health(ctx, ""))
+	return errors.Join(apisAnswer(ctx, p.env, p.contents.Groups), p.described(ctx), p.controllers.synced(ctx), p.env.Health(ctx, ""))
 }
 
-// discoverable is the "discovery" check of /readyz, which passes earlier.
-func (p *platform) discoverable(context.Context) error {
+// discoverable tells the supervisor of a stage on the way to being ready.
+func (p *platform) discoverable(w http.ResponseWriter, _ *http.Request) {
 	if !p.discovered.Load() {
-		return errors.New("the platform's APIs are not in discovery yet")
+		http.Error(w, "the platform's APIs are not in discovery yet", http.StatusServiceUnavailable)
 	}
-	return nil
 }

@@ -61,8 +61,8 @@ type platform struct {
 	manifests []install.Object
 	// starting is what start-up is waiting for, and nil once it is over.
 	starting atomic.Pointer[error]
-	// discovered is set once clients can find the platform's APIs.
-	discovered atomic.Bool
+	// These are set once clients can find the platform's APIs in discovery, and in OpenAPI.
+	discovered, inOpenAPI atomic.Bool
 }
 
 // Run serves the platform until ctx ends.
@@ -133,10 +133,8 @@ func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
 			return fmt.Errorf("setting up %s: %w", part.Name, err)
 		}
 	}
-	if !p.env.InPod { // A pod's APIs are found only after it is ready.
-		err = p.env.API.AddReadyCheck("discovery", p.discoverable)
-	}
-	return errors.Join(err, p.env.API.AddReadyCheck("platform", p.ready))
+	p.env.Handle("/readyz/discovery", http.HandlerFunc(p.discoverable))
+	return p.env.API.AddReadyCheck("platform", p.ready)
 }
 
 // prepareCluster returns once the platform has the rights that it needs in order to start.
@@ -154,6 +152,9 @@ func (p *platform) prepareCluster(ctx context.Context) (err error) {
 	}
 	if !p.env.InPod {
 		if err := p.setup.apply(ctx, p.manifests, install.Definitions, install.Roles, install.Support); err != nil {
+			return err
+		}
+		if err := p.await(ctx, func(ctx context.Context) error { return kubeReady(ctx, p.env) }); err != nil {
 			return err
 		}
 	}
@@ -193,7 +194,7 @@ func (p *platform) register(ctx context.Context) error {
 	for _, check := range []func(context.Context) error{
 		func(ctx context.Context) error { return apisAnswer(ctx, p.env, p.contents.Groups) },
 		func(ctx context.Context) error { return webhooksAnswer(ctx, p.env) },
-		func(ctx context.Context) error { return apisPublished(ctx, p.env, p.contents.Groups) },
+		func(ctx context.Context) error { return apisListed(ctx, p.env, p.contents.Groups) },
 	} {
 		if err := p.await(ctx, check); err != nil {
 			return err

@@ -41,10 +41,10 @@ func newSetup(env *Env, contents install.Contents) (s *setup, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("reading the setup kubeconfig: %w", err)
 		}
-		s.cluster, err = install.Connect(config)
+		s.cluster, err = install.Connect(config, install.Installer)
 		return s, err
 	case env.InPod:
-		s.cluster, err = install.ConnectAsPlatform(env.Config)
+		s.cluster, err = install.Connect(env.Config, install.Upkeeper)
 	}
 	return s, err
 }

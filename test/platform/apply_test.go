@@ -29,7 +29,7 @@ func TestApplyRepairsDriftAndLeavesCreateOnlyObjectsAlone(t *testing.T) {
 	c := cluster(t)
 	objects, err := install.Read(fstest.MapFS{"drift.yaml": {Data: []byte("# Three objects.\n---" + driftManifests)}})
 	must(t, err)
-	target, err := install.Connect(c.Config)
+	target, err := install.Connect(c.Config, install.Installer)
 	must(t, err)
 	ours := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "drift", Name: "ours"}}
 	theirs := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "drift", Name: "theirs"}}
