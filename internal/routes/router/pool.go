@@ -15,6 +15,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+const (
+	// maxIdle is for each pod.
+	maxIdle = 512
+	// App servers drop idle connections after as little as two seconds, and a POST that meets the drop is lost.
+	idleTimeout     = 1500 * time.Millisecond
+	maxAnswerHeader = 1 << 20
+)
+
 // A pod that has gone may not even refuse the connection.
 var dialer = net.Dialer{Timeout: 3 * time.Second}
 
@@ -32,7 +40,8 @@ type poolKey struct {
 
 // pool holds the connections to one pod.
 type pool struct {
-	*http.Transport
+	transport *http.Transport
+	lines     lines
 
 	scheme, address string
 	// id stands for the pod in a cookie.
@@ -41,25 +50,33 @@ type pool struct {
 
 func newPool(key poolKey, roots *x509.CertPool) *pool {
 	id := sha256.Sum256([]byte(key.service.String() + "/" + key.address))
-	p := &pool{scheme: "http", address: key.address, id: hex.EncodeToString(id[:16]), Transport: &http.Transport{
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := dialer.DialContext(ctx, network, address)
-			if err != nil {
-				return nil, errors.Join(errUnreached, err)
-			}
-			return conn, nil
+	p := &pool{
+		scheme: "http", address: key.address, id: hex.EncodeToString(id[:16]),
+		lines: lines{address: key.address, timeout: key.timeout},
+		transport: &http.Transport{
+			DialContext: dial, MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: idleTimeout, MaxResponseHeaderBytes: maxAnswerHeader,
+			ResponseHeaderTimeout: key.timeout, TLSHandshakeTimeout: headerTimeout, DisableCompression: true,
 		},
-		MaxIdleConnsPerHost: 512,
-		// App servers drop idle connections after as little as two seconds, and a POST that meets the drop is lost.
-		IdleConnTimeout:       1500 * time.Millisecond,
-		ResponseHeaderTimeout: key.timeout,
-		TLSHandshakeTimeout:   headerTimeout,
-		DisableCompression:    true,
-	}}
+	}
 	if key.secure {
-		p.scheme, p.TLSClientConfig = "https", backendTLS(key.service, roots)
+		p.scheme, p.transport.TLSClientConfig = "https", backendTLS(key.service, roots)
 	}
 	return p
+}
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := dialer.DialContext(ctx, network, address)
+	if err != nil {
+		return nil, errors.Join(errUnreached, err)
+	}
+	return conn, nil
+}
+
+func (p *pool) roundTrip(req *http.Request) (*http.Response, error) {
+	if p.scheme == "http" && harmless(req) && req.Header["Upgrade"] == nil {
+		return p.lines.roundTrip(req)
+	}
+	return p.transport.RoundTrip(req)
 }
 
 // backendTLS accepts any name from a route's own authority, as OpenShift does. Other authorities must name the service.

@@ -99,7 +99,7 @@ func (t *target) RoundTrip(req *http.Request) (*http.Response, error) {
 	var failed []*pool
 	for {
 		req.URL.Scheme, req.URL.Host = p.scheme, p.address
-		response, err := p.RoundTrip(req)
+		response, err := p.roundTrip(req)
 		if err == nil {
 			t.decorate(response.Header, req.TLS != nil, p, p != remembered)
 			return response, nil
@@ -116,8 +116,11 @@ func repeatable(req *http.Request, err error) bool {
 	if req.Context().Err() != nil {
 		return false
 	}
-	harmless := req.Body == nil && (req.Method == http.MethodGet || req.Method == http.MethodHead || req.Method == http.MethodOptions)
-	return errors.Is(err, errUnreached) || harmless && !errors.Is(err, context.DeadlineExceeded)
+	return errors.Is(err, errUnreached) || harmless(req) && !errors.Is(err, context.DeadlineExceeded)
+}
+
+func harmless(req *http.Request) bool {
+	return req.Body == nil && (req.Method == http.MethodGet || req.Method == http.MethodHead || req.Method == http.MethodOptions)
 }
 
 // remembered returns the pod that the client's cookie names, if it is still there.

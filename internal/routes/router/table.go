@@ -55,7 +55,7 @@ func (r *Router) update(routes []routev1.Route, pods directory) {
 	r.table.Store(next)
 	for key, p := range old.pools {
 		if next.pools[key] == nil {
-			p.CloseIdleConnections()
+			p.transport.CloseIdleConnections()
 		}
 	}
 }
