@@ -173,6 +173,10 @@ func (r *reconciler) take(ctx context.Context, dc *appsv1.DeploymentConfig, step
 
 // withResult returns the observation as it is after a step, or nil if it must be made anew.
 func withResult(o *rollout.Observed, step *rollout.Step) *rollout.Observed {
+	if rc, ok := step.Object.(*corev1.ReplicationController); ok && step.Verb == rollout.Create && !rollout.PodsMatter(*o) {
+		o.Controllers = append(o.Controllers, *rc)
+		return o
+	}
 	if step.Verb == rollout.Create || step.Verb == rollout.Delete {
 		return nil
 	}

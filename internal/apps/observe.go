@@ -80,18 +80,13 @@ type observer struct {
 
 // observe returns nil if there is no config to act on. Objects from the cache are not copied.
 func (b observer) observe(ctx context.Context, key client.ObjectKey) (*rollout.Observed, error) {
-	// Controllers are read before the config. The other way round, a config that still looked alive
-	// could adopt what its own deletion had just orphaned.
-	controllers, err := b.controllers(ctx, key)
-	if err != nil {
-		return nil, fmt.Errorf("listing replication controllers: %w", err)
+	dc, controllers, err := b.family(ctx, key)
+	if err != nil || records.Unreadable(dc) {
+		return nil, client.IgnoreNotFound(err)
 	}
-	reader, dc := b.cache, &appsv1.DeploymentConfig{}
+	reader := b.cache
 	if b.live != nil {
 		reader = b.live
-	}
-	if err := reader.Get(ctx, key, dc); err != nil || records.Unreadable(dc) {
-		return nil, client.IgnoreNotFound(err)
 	}
 	o := &rollout.Observed{Now: time.Now().UTC(), Config: dc, Controllers: controllers}
 	if o.Images, err = resolveImages(ctx, reader, dc); err != nil {
@@ -103,14 +98,24 @@ func (b observer) observe(ctx context.Context, key client.ObjectKey) (*rollout.O
 	return o, nil
 }
 
-func (b observer) controllers(ctx context.Context, key client.ObjectKey) ([]corev1.ReplicationController, error) {
+// family returns a config and the controllers that concern it.
+func (b observer) family(ctx context.Context, key client.ObjectKey) (*appsv1.DeploymentConfig, []corev1.ReplicationController, error) {
 	var cached, live corev1.ReplicationControllerList
 	err := b.cache.List(ctx, &cached, client.InNamespace(key.Namespace), client.MatchingFields{byConfig: key.Name}, client.UnsafeDisableDeepCopy)
-	if err != nil || b.live == nil {
-		return cached.Items, err
+	if err != nil {
+		return nil, nil, fmt.Errorf("listing replication controllers: %w", err)
 	}
+	dc := &appsv1.DeploymentConfig{}
+	if b.live == nil {
+		return dc, cached.Items, b.cache.Get(ctx, key, dc)
+	}
+	if dc, controllers := b.refresh(ctx, key, cached.Items); dc != nil {
+		return dc, controllers, nil
+	}
+	// Controllers are read before the config. The other way round, a config that still looked alive
+	// could adopt what its own deletion had just orphaned.
 	if err := b.live.List(ctx, &live, client.InNamespace(key.Namespace), client.MatchingLabels{rollout.ConfigLabel: key.Name}); err != nil {
-		return nil, err
+		return nil, nil, fmt.Errorf("listing replication controllers: %w", err)
 	}
 	// Only the cache can find a controller that has lost its label but not its owner.
 	for _, rc := range cached.Items {
@@ -119,7 +124,7 @@ func (b observer) controllers(ctx context.Context, key client.ObjectKey) ([]core
 			live.Items = append(live.Items, rc)
 		}
 	}
-	return live.Items, nil
+	return dc, live.Items, b.live.Get(ctx, key, dc)
 }
 
 func (b observer) pods(ctx context.Context, o *rollout.Observed) ([]corev1.Pod, error) {
@@ -134,7 +139,7 @@ func (b observer) pods(ctx context.Context, o *rollout.Observed) ([]corev1.Pod, 
 		return nil, nil
 	}
 	var app, helpers corev1.PodList
-	if b.live == nil {
+	if b.live == nil || !rollout.PodsMatter(*o) {
 		err := b.cache.List(ctx, &app, client.InNamespace(dc.Namespace), client.MatchingFields{byConfig: dc.Name}, client.UnsafeDisableDeepCopy)
 		return app.Items, err
 	}

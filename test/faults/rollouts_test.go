@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-project/slipway/internal/apps"
 )
 
-func web(replicas int, container string) string {
+func web(replicas int, hook, container string) string {
 	return fmt.Sprintf(`
 apiVersion: apps.openshift.io/v1
 kind: DeploymentConfig
@@ -21,18 +21,23 @@ spec:
   selector: {app: web}
   strategy:
     type: Rolling
-    rollingParams:
-      updatePeriodSeconds: 1
-      pre: {failurePolicy: Abort, execNewPod: {containerName: web, command: [migrate]}}
+    rollingParams: {updatePeriodSeconds: 1, %s}
   template:
     metadata: {labels: {app: web}}
     spec: {containers: [{name: web, %s}]}
-`, replicas, container)
+`, replicas, hook, container)
 }
 
-// rollouts rolls out a config that has a hook, and then another version of it.
-func rollouts(*run) script {
-	a, b := web(1, `image: "web:1", env: [{name: DEBUG, value: "1"}]`), web(2, `image: "web:2"`)
+func rolloutsWithHook(*run) script {
+	return rollouts(`pre: {failurePolicy: Abort, execNewPod: {containerName: web, command: [migrate]}}`)
+}
+
+// plainRollouts take a shorter way, on which no pod is read.
+func plainRollouts(*run) script { return rollouts("") }
+
+// rollouts rolls out a config, and then another version of it.
+func rollouts(hook string) script {
+	a, b := web(1, hook, `image: "web:1", env: [{name: DEBUG, value: "1"}]`), web(2, hook, `image: "web:2"`)
 	const rolledOut = "conditions: Available=True MinimumReplicasAvailable Progressing=True NewReplicationControllerAvailable"
 	complete := []string{"RolloutComplete"}
 	return script{

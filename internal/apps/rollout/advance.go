@@ -8,7 +8,7 @@ import (
 	"time"
 
 	appsv1 "github.com/openshift/api/apps/v1"
-	"github.com/openshift/library-go/pkg/apps/appsutil"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-project/slipway/internal/apps/configs"
 )
@@ -21,14 +21,35 @@ type run struct {
 	record   Record
 }
 
+func (s *situation) run() *run { return &run{s, &s.snapshot.Spec.Strategy, s.latest.Record()} }
+
+// headStart returns a new revision as it would be once its rollout had started and asked for its
+// first pods, which saves those writes.
+func (s *situation) headStart(rc *corev1.ReplicationController) *corev1.ReplicationController {
+	for _, decide := range []func(*run) *Step{(*run).start, (*run).grow} {
+		o := s.Observed
+		o.Controllers = append(slices.Clip(o.Controllers), *rc)
+		then := sorted(o)
+		if then.snapshot == nil || then.latest.delegated() || then.run().paced() {
+			break
+		}
+		step := decide(then.run())
+		if step == nil || step.Verb != Update {
+			break
+		}
+		rc, _ = step.Object.(*corev1.ReplicationController)
+	}
+	return rc
+}
+
 func (s *situation) advance() *Step {
 	if s.snapshot == nil {
 		return s.fail(s.latest, s.unreadable.Error())
 	}
-	if s.latest.Annotations[appsutil.DeploymentIgnorePodAnnotation] == "true" {
-		return nil // Somebody else carries out the rollout and sets its phase.
+	if s.latest.delegated() {
+		return nil
 	}
-	r := &run{s, &s.snapshot.Spec.Strategy, s.latest.Record()}
+	r := s.run()
 	if s.latest.Phase() != appsv1.DeploymentStatusRunning || !slices.Contains(r.stages(), r.record.Stage) {
 		return r.start()
 	}

@@ -66,6 +66,22 @@ func Busy(o Observed) bool {
 		slices.ContainsFunc(History(o.Config, o.Controllers), func(r *Revision) bool { return !r.Finished() })
 }
 
+// PodsMatter reports whether a step may rest on Observed.Pods. A rolling update without hooks goes
+// by its controllers' counts, and looks at pods only to say why it has stalled.
+func PodsMatter(o Observed) bool {
+	matter := func(dc *appsv1.DeploymentConfig) bool {
+		strategy := &dc.Spec.Strategy
+		return strategy.Type != appsv1.DeploymentStrategyTypeRolling || configs.IsCustom(strategy) || len(configs.Hooks(strategy)) > 0
+	}
+	return matter(o.Config) || slices.ContainsFunc(History(o.Config, o.Controllers), func(r *Revision) bool {
+		if r.Complete() {
+			return false
+		}
+		made, err := r.Config()
+		return err != nil || matter(made)
+	})
+}
+
 func sorted(o Observed) *situation {
 	s := &situation{Observed: o, history: History(o.Config, o.Controllers)}
 	for _, r := range s.history {
@@ -133,6 +149,9 @@ func (s *situation) create() *Step {
 	rc, err := NewController(s.Config)
 	if err != nil || s.Refusals[rc.Name] != "" {
 		return nil // The status reports a refusal.
+	}
+	if !PodsMatter(s.Observed) {
+		rc = s.headStart(rc)
 	}
 	return (&Step{Verb: Create, Object: rc, Key: rc.Name}).reporting(Progress, "DeploymentCreated",
 		fmt.Sprintf("Created new replication controller %q for version %d", rc.Name, s.Config.Status.LatestVersion))

@@ -134,6 +134,9 @@ func TestRolloutsKeepTheirPromisesWhateverHappens(t *testing.T) {
 		disturbances = disturbances[:2+dice.IntN(len(disturbances)-1)]
 		for range 150 {
 			seen := w.observe()
+			if !rollout.PodsMatter(seen) && dice.IntN(2) == 0 {
+				seen.Pods = nil // They come from a cache then.
+			}
 			step := rollout.Next(seen)
 			if dice.IntN(12) == 0 {
 				disturbances[dice.IntN(len(disturbances))]()

@@ -181,19 +181,31 @@ func (r *run) scale() *Step {
 			return step
 		}
 		// A paced rollout waits for all the room that it has made, as it gets only one step a period.
-		if n := r.growth(latest, b); n > 0 && (!leaving || !r.paced()) {
-			return latest.edit(func(d *draft) {
-				d.scale(latest.replicas() + n)
-				d.Raised = r.Now
-				d.tell(r.Now, "Scaling %s up to %d", d.Name, *d.Spec.Replicas)
-			})
+		if step := r.grow(); step != nil && (!leaving || !r.paced()) {
+			return step
 		}
 	}
 	remaining := b.desired - latest.replicas() + b.desired - latest.available() + old
-	if step := r.noteProgress(remaining, ""); step != nil {
-		return step
+	// Each such write would get in the way of Kubernetes' own, and no timeout is shorter.
+	if r.record.Stall.Kind != "" || r.Now.Sub(r.record.Progressed) >= time.Second {
+		if step := r.noteProgress(remaining, ""); step != nil {
+			return step
+		}
 	}
 	return r.wait(r.scaleStall(), false)
+}
+
+// grow gives the latest revision the pods that there is room for.
+func (r *run) grow() *Step {
+	n := r.growth(r.latest, boundsOf(r.strategy, r.Config.Spec.Replicas))
+	if n == 0 {
+		return nil
+	}
+	return r.latest.edit(func(d *draft) {
+		d.scale(r.latest.replicas() + n)
+		d.Raised = r.Now
+		d.tell(r.Now, "Scaling %s up to %d", d.Name, *d.Spec.Replicas)
+	})
 }
 
 // reinforce gives pods to the revision that is serving when the config is scaled up while its

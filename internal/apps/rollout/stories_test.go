@@ -1,6 +1,7 @@
 package rollout_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -255,4 +256,38 @@ func TestImageTriggers(t *testing.T) {
 	w = triggered(false)
 	w.images = map[configs.Tag]string{tag: "web@1"}
 	w.expect("", "is not automatic")
+}
+
+func TestAPlainRollingUpdateAsksForPodsInItsFirstWrite(t *testing.T) {
+	for want, params := range map[string]appsv1.RollingDeploymentStrategyParams{
+		"Running, with 1": {},
+		"New, with 0":     {Pre: execHook(appsv1.LifecycleHookFailurePolicyAbort)},
+	} {
+		w := newWorld(t, 4, rolling(params))
+		w.settle()
+		w.setImage("second")
+		for w.controller("web-2") == nil {
+			w.take(rollout.Next(w.observe()))
+		}
+		if got := fmt.Sprint(appsutil.DeploymentStatusFor(w.latest()), ", with ", *w.latest().Spec.Replicas); got != want {
+			t.Errorf("the new revision is %s, want %s", got, want)
+		}
+	}
+}
+
+func TestOnlyReplacedAndEmptyRevisionsAreOutOfUse(t *testing.T) {
+	w := newWorld(t, 2, recreate(appsv1.RecreateDeploymentStrategyParams{}))
+	expect := func(want ...string) {
+		t.Helper()
+		if got := rollout.InUse(w.dc, w.controllers); !slices.Equal(got, want) {
+			t.Errorf("of %s, %v are in use, want %v", w.summary(), got, want)
+		}
+	}
+	for _, image := range []string{"first", "second", brokenImage} {
+		w.setImage(image)
+		w.settle()
+	}
+	expect("web-3", "web-2") // The second is empty, but a failure goes back to it.
+	*w.controller("web-1").Spec.Replicas = 1
+	expect("web-3", "web-2", "web-1")
 }
