@@ -12,6 +12,7 @@ import (
 	"net/http/httptrace"
 	"net/textproto"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -128,6 +129,7 @@ func (l *line) ask(req *http.Request, timeout time.Duration) (*http.Response, er
 	l.budget.N = maxAnswerHeader
 	err := errors.Join(l.SetDeadline(deadline), req.Write(l.writer), l.writer.Flush())
 	if err == nil {
+		runtime.Gosched() // Under load the answer has then come, which saves a read that finds nothing.
 		_, err = l.reader.Peek(1)
 	}
 	if err != nil {
