@@ -145,6 +145,7 @@ func TestHeadersAndTimeout(t *testing.T) {
 	r.route("host: c, to: {name: web}", "timeout", "10ms")
 	r.expect("https://a/", "200 a[192.0.2.1 127.0.0.1] [https] []", "X-Forwarded-For", "192.0.2.1")
 	r.expect("http://b/", "200 b[127.0.0.1] [http] [5%]", "X-Forwarded-For", "192.0.2.1")
+	r.expect("http://b/", "431", "X-Large", strings.Repeat("x", 80<<10))
 	r.expect("http://c/slow", "504")
 	if got := r.send(http.MethodPost, "http://c/slow", ""); got.StatusCode != http.StatusGatewayTimeout {
 		t.Errorf("a slow POST got %q", got.text)
