@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	operatorv1 "github.com/openshift/api/operator/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-project/slipway/internal/events"
 	"github.com/slipway-project/slipway/internal/loglevel"
@@ -31,6 +32,8 @@ type Status struct {
 	operatorv1.StaticPodOperatorStatus `json:",inline"`
 	// Removed says that an optional operand has been turned off. It stays so while Unmanaged, and when new orders come.
 	Removed bool `json:"removed,omitempty"`
+	// Switched is when the catalog's API was last turned off or on.
+	Switched *metav1.MicroTime `json:"switched,omitempty"`
 	// Domain is the ingress operator's.
 	Domain string `json:"domain,omitempty"`
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	operatorv1 "github.com/openshift/api/operator/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,6 +40,7 @@ func (c *Catalog) API() operators.Operand {
 		return err
 	}}
 	return func(ctx context.Context, pass *operators.Pass) operators.Health {
+		tellSwitched(pass)
 		off, err := c.api.turnedOff(ctx)
 		if err != nil {
 			return operators.Health{Degraded: operators.Failed("Unreadable", err), Progressing: operators.Failed("Unreadable", err)}
@@ -70,15 +70,21 @@ func (c *Catalog) API() operators.Operand {
 	}
 }
 
-// noteRemoved goes by the saved status, so that a crash just after the change does not lose its event.
 func noteRemoved(pass *operators.Pass, off bool) {
-	switch {
-	case off && !pass.Status.Removed:
-		pass.Tell(events.Outcome{Reason: "Removed", Message: "The service catalog's API is no longer served; what it holds is kept", At: time.Now()})
-	case !off && pass.Status.Removed:
-		pass.Tell(events.Outcome{Reason: "Restored", Message: "The service catalog's API is served again", At: time.Now()})
+	if off != pass.Status.Removed {
+		pass.Status.Removed, pass.Status.Switched = off, new(metav1.NowMicro())
 	}
-	pass.Status.Removed = off
+}
+
+// tellSwitched goes by the saved status, so that a crash neither loses the event nor doubles it.
+func tellSwitched(pass *operators.Pass) {
+	switch at := pass.Status.Switched; {
+	case at == nil:
+	case pass.Status.Removed:
+		pass.Tell(events.Outcome{Reason: "Removed", Message: "The service catalog's API is no longer served; what it holds is kept", At: at.Time})
+	default:
+		pass.Tell(events.Outcome{Reason: "Restored", Message: "The service catalog's API is served again", At: at.Time})
+	}
 }
 
 func (c *Catalog) setServed(served bool) {
