@@ -101,11 +101,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if r.tell(o); o == nil || r.pace.next(o) == nil {
 		return revisit(o), err
 	}
-	refusals := map[string]string{}
+	refusals, live := map[string]string{}, r.live
 	o = nil
 	for range stepsPerTurn {
 		if o == nil {
-			if o, err = r.live.observe(ctx, req.NamespacedName); o == nil {
+			if o, err = live.observe(ctx, req.NamespacedName); o == nil {
 				return reconcile.Result{}, err
 			}
 			o.Refusals = refusals
@@ -115,6 +115,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		if step == nil {
 			return revisit(o), nil
 		}
+		// The cache would go on naming a revision that has been pruned.
+		live.listing = live.listing || step.Verb == rollout.Delete
 		switch err := r.take(ctx, o.Config, step); {
 		case err == nil:
 			r.pace.took(o, step)

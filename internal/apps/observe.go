@@ -76,6 +76,8 @@ type observer struct {
 	cache client.Reader
 	// live, if set, is asked instead of the cache.
 	live client.Reader
+	// listing has it list the revisions, and not ask for those that the cache names.
+	listing bool
 }
 
 // observe returns nil if there is no config to act on. Objects from the cache are not copied.

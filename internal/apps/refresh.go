@@ -19,7 +19,7 @@ import (
 // of them in order. If it does not, or if any is not the config's own, refresh returns no config.
 func (b observer) refresh(ctx context.Context, key client.ObjectKey, cached []corev1.ReplicationController) (*appsv1.DeploymentConfig, []corev1.ReplicationController) {
 	var known appsv1.DeploymentConfig
-	if b.cache.Get(ctx, key, &known, client.UnsafeDisableDeepCopy) != nil || !whole(&known, cached) {
+	if b.listing || b.cache.Get(ctx, key, &known, client.UnsafeDisableDeepCopy) != nil || !whole(&known, cached) {
 		return nil, nil
 	}
 	var reads errgroup.Group

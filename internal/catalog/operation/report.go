@@ -96,7 +96,8 @@ func (t *turn) outcome(result, reason, message string) {
 
 	final := t.finalFailure() == len(t.st.History)-1
 	t.then(func() {
-		t.tellHistory()                 // The next turn may be behind thousands of others.
+		// The next turn may be behind thousands of others.
+		t.tellHistory()
 		if result == failed && !final { // One that is tried again is chatter: its text may differ every time.
 			t.Events.Warning(t.obj, reason, status.Shorten(message, maxEvent))
 		}
