@@ -49,4 +49,13 @@ func (l *life) console() {
 		b.Focuses("#token")
 	})
 	l.project.OC("delete", "route/console", "-n", install.Namespace)
+
+	forwarded := l.forward("service/console", "443")
+	l.Run("through a forwarded port", func(t *testing.T) {
+		b := browser.New(t, "https://"+forwarded)
+		b.Open("/projects/" + project)
+		b.Fill("#token", token)
+		b.Click("#login-token")
+		b.Sees("#configs-web", "Running")
+	})
 }

@@ -70,15 +70,15 @@ func (l *life) nodePulls() {
 		l.project.OC("get", "-n", "openshift-image-registry", "service/image-registry", "-o", "jsonpath={.spec.clusterIP}"),
 		l.project.OC("get", "-n", install.Namespace, "secret/slipway-tls", "-o", `jsonpath={.data.ca\.crt}`))
 	archive := testcluster.Archive(l.T, "localhost/pushed:1", testcluster.BusyboxImage(l.T, "echo pulled"))
-	l.project.Slipway("image", "push", archive, "pushed:1", "--registry", l.forwardToRegistry())
+	l.project.Slipway("image", "push", archive, "pushed:1", "--registry", l.forward("deployment/slipway", "5000"))
 	l.prints("Succeeded", "get", "-n", "kube-system", "pod/set-up", "-o", "jsonpath={.status.phase}")
 	l.project.OC("run", "pushed", "--restart=Never", "--image", fmt.Sprintf("%s:5000/%s/pushed:1", registryName, l.project.Name))
 	l.prints("pulled", "logs", "pod/pushed")
 	l.project.OC("delete", "pod/pushed")
 }
 
-func (l *life) forwardToRegistry() (address string) {
-	forward := exec.CommandContext(l.Context(), "oc", "port-forward", "--address=127.0.0.1", "-n", install.Namespace, "deployment/slipway", ":5000")
+func (l *life) forward(target, port string) (address string) {
+	forward := exec.CommandContext(l.Context(), "oc", "port-forward", "--address=127.0.0.1", "-n", install.Namespace, target, ":"+port)
 	forward.Env = append(os.Environ(), l.project.Command("oc").Env...)
 	out, err := forward.StdoutPipe()
 	must(l.T, err)
