@@ -46,7 +46,7 @@ dist: build ## Build the packages into dist/; PLATFORMS="linux/arm64 darwin/arm6
 
 test: ## Run every test, on real pods too; uses sudo
 	@hack/packages.sh run test
-	@hack/tools.sh oc kube-apiserver kube-controller-manager
+	@hack/tools.sh oc helm kube-apiserver kube-controller-manager
 	@$(MAKE) --no-print-directory build images dist
 	go test -vet=off -count=1 -p 1 -parallel 4 -timeout 30m -exec "$(CURDIR)/hack/as-root.sh" ./...
 

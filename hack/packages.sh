@@ -16,13 +16,16 @@ for purpose in "$@"; do
     test)
       need skopeo skopeo
       need chromium chromium
+      need git git
+      need newuidmap uidmap
+      need setpriv util-linux
       # Test images hold busybox and nothing else, so it must need no library.
       if ! command -v busybox >/dev/null || ldd "$(command -v busybox)" >/dev/null 2>&1; then
         missing+=(busybox-static)
       fi
       ;;
     bench)
-      need nginx nginx-light
+      need haproxy haproxy
       need wrk wrk
       ;;
     guest)

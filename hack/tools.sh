@@ -9,6 +9,10 @@ declare -A packages=(
   [oc]=openshift-cli=4.20
   [kube-apiserver]=kubernetes-server=1.34
   [kube-controller-manager]=kubernetes-server=1.34
+  [helm]=kubernetes-helm=4
+  [buildah]=buildah
+  [actionlint]=actionlint
+  [shellcheck]=shellcheck
   [golangci-lint]=golangci-lint=2.12
 )
 

@@ -26,7 +26,7 @@ import (
 	kubelet "k8s.io/kubernetes/cmd/kubelet/app"
 
 	_ "github.com/slipway-project/slipway/cmd/slipway-engine/internal/kubeversion"
-	"github.com/slipway-project/slipway/internal/memory"
+	"github.com/slipway-project/slipway/internal/kube/memory"
 )
 
 var programs = map[string]func(){

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/slipway-project/slipway/internal/domain/registrysources"
 	"github.com/slipway-project/slipway/internal/embedded/node"
-	"github.com/slipway-project/slipway/internal/registrysources"
 )
 
 // The kubelet's imageServiceEndpoint and containerd's config_path name these.

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/slipway-project/slipway/internal/cli"
-	"github.com/slipway-project/slipway/internal/memory"
+	"github.com/slipway-project/slipway/internal/kube/memory"
 )
 
 func main() {

@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/slipway-project/slipway/internal/imagefile"
-	"github.com/slipway-project/slipway/internal/install/podimage"
+	"github.com/slipway-project/slipway/internal/domain/imagefile"
+	"github.com/slipway-project/slipway/internal/platform/install/podimage"
 )
 
 func main() {

@@ -10,7 +10,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/slipway-project/slipway/internal/imagefile"
+	"github.com/slipway-project/slipway/internal/domain/imagefile"
 )
 
 func main() {

@@ -17,12 +17,10 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	brokerconfig "github.com/slipway-project/slipway/internal/brokers/bundle/config"
-	"github.com/slipway-project/slipway/internal/install"
+	brokerconfig "github.com/slipway-project/slipway/internal/feature/brokers/bundle/config"
 	"github.com/slipway-project/slipway/internal/platform"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
-
-func init() { register(groupCluster, newInstall, newUninstall) }
 
 func newInstall(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
 	request := install.Request{Say: func(step string) { fmt.Fprintln(streams.Out, step) }}

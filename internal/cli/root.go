@@ -1,5 +1,4 @@
-// Package cli assembles the slipway command. Each area registers its commands
-// from a file of its own.
+// Package cli assembles the slipway command. commands.go lists its subcommands.
 package cli
 
 import (
@@ -12,8 +11,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"github.com/slipway-project/slipway/internal/cli/cluster"
 	"github.com/slipway-project/slipway/internal/cli/connect"
+	"github.com/slipway-project/slipway/internal/cli/deployconfig"
 )
 
 // place is where a command goes: a heading of the help, or a shared parent command.
@@ -36,26 +35,6 @@ var (
 
 // clientCommand makes a command that talks to the cluster of the kubeconfig.
 type clientCommand = func(cmdutil.Factory, genericiooptions.IOStreams) *cobra.Command
-
-var (
-	clientCommands = map[place][]clientCommand{}
-	localCommands  = map[place][]func() *cobra.Command{}
-)
-
-// register adds commands that take kubectl's flags. An interrupt ends them at once.
-func register(at place, commands ...clientCommand) {
-	clientCommands[at] = append(clientCommands[at], commands...)
-}
-
-// registerLocal adds commands that take none of kubectl's flags. An interrupt cancels their context.
-func registerLocal(at place, commands ...func() *cobra.Command) {
-	localCommands[at] = append(localCommands[at], commands...)
-}
-
-func init() {
-	registerLocal(groupCluster, newServe)
-	registerLocal(underImage, cluster.NewImageLoad)
-}
 
 // Main runs the command line and returns the process's exit code.
 func Main() int {
@@ -81,20 +60,19 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	setUpHelp(root)
-	for _, cmd := range cluster.Commands() {
-		groupCluster.add(root, markLocal(cmd))
-	}
-	for at, commands := range localCommands {
-		for _, build := range commands {
-			at.add(root, markLocal(build()))
+	for at, commands := range localCommands() {
+		for _, cmd := range commands {
+			at.add(root, markLocal(cmd))
 		}
 	}
 	return root
 }
 
 func addClient(root *cobra.Command, streams genericiooptions.IOStreams) {
+	deployconfig.TeachKubectl()
+
 	factory := connect.Factory(root, streams)
-	for at, commands := range clientCommands {
+	for at, commands := range clientCommands() {
 		for _, build := range commands {
 			at.add(root, build(factory, streams))
 		}

@@ -14,8 +14,6 @@ import (
 	"github.com/slipway-project/slipway/internal/version"
 )
 
-func init() { register(groupSettings, newVersion) }
-
 type versions struct {
 	Client     string `json:"clientVersion"`
 	Kubernetes string `json:"kubernetesVersion,omitempty"`

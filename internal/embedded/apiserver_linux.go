@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/slipway-project/slipway/internal/embedded/pki"
-	"github.com/slipway-project/slipway/internal/revisions"
+	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
 )
 
 func (c *cluster) apiserver(etcd *component) *component {
@@ -15,7 +15,7 @@ func (c *cluster) apiserver(etcd *component) *component {
 		probe: c.probeURL(adminID, "https://"+c.ports.local(apiPort)+"/readyz"),
 	}
 	if !c.Bare {
-		r := &revised{cluster: c, part: part, store: revisions.Store(c.Dir.Path(platformState, revisions.Folder))}
+		r := &revised{cluster: c, part: part, store: apiserverconfig.Store(c.Dir.Path(platformState, apiserverconfig.Folder))}
 		part.prepare, part.start = r.prepare, r.start
 	}
 	return part

@@ -7,8 +7,8 @@ import (
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/slipway-project/slipway/internal/auth/htpasswd"
-	"github.com/slipway-project/slipway/internal/auth/login"
+	"github.com/slipway-project/slipway/internal/feature/auth/htpasswd"
+	"github.com/slipway-project/slipway/internal/feature/auth/login"
 )
 
 const (

@@ -15,10 +15,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/embedded/node"
 	"github.com/slipway-project/slipway/internal/embedded/pause"
 	"github.com/slipway-project/slipway/internal/embedded/volumes"
-	"github.com/slipway-project/slipway/internal/images/streams"
 )
 
 const containerdSocket = "/run/containerd/containerd.sock"
@@ -65,7 +65,7 @@ func (c *cluster) startNode(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	for _, name := range []string{streams.Registry, streams.LegacyRegistry} {
+	for _, name := range []string{imagestream.Registry, imagestream.LegacyRegistry} {
 		registry := struct{ Address, CA string }{loopback(registryPort.inside), c.caOf(platformID)}
 		file := filepath.Join("config", "registries", name, "hosts.toml")
 		if c.Bare { // A platform that is installed there runs in pods, and its administrator says how to reach it.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
-	"github.com/slipway-project/slipway/internal/revisions"
+	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
 )
 
 const (
@@ -30,10 +30,10 @@ const (
 type revised struct {
 	cluster *cluster
 	part    *component
-	store   revisions.Store
+	store   apiserverconfig.Store
 
 	// The rest is guarded by part.replacing.
-	state revisions.State
+	state apiserverconfig.State
 	// unsaved is set while state is ahead of the disk.
 	unsaved bool
 	// serving is what the child came up with, or nil if it has not.
@@ -48,14 +48,14 @@ type launch struct {
 }
 
 func (r *revised) prepare(ctx context.Context) (err error) {
-	if r.state, err = r.store.State(); errors.Is(err, revisions.ErrFormat) {
+	if r.state, err = r.store.State(); errors.Is(err, apiserverconfig.ErrFormat) {
 		return err
 	} else if err != nil {
 		log.Printf("forgetting which revisions of kube-apiserver came up: %v", err)
 	}
 	latest, err := r.store.Latest()
 	if err == nil && latest == 0 {
-		_, err = r.store.Add(revisions.Defaults(), "")
+		_, err = r.store.Add(apiserverconfig.Defaults(), "")
 	}
 	if err != nil {
 		return err
@@ -120,7 +120,7 @@ func (r *revised) converge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var failures []revisions.Failure
+	var failures []apiserverconfig.Failure
 	var tried []attempt
 	for _, number := range r.state.Candidates(latest) {
 		a := r.try(ctx, number, tried)
@@ -133,7 +133,7 @@ func (r *revised) converge(ctx context.Context) error {
 		}
 		log.Printf("revision %d of kube-apiserver failed: %v", number, a.err)
 		tried = append(tried, a)
-		failures = append(failures, revisions.Failure{Revision: number, Time: time.Now().UTC().Truncate(time.Second), Error: a.err.Error()})
+		failures = append(failures, apiserverconfig.Failure{Revision: number, Time: time.Now().UTC().Truncate(time.Second), Error: a.err.Error()})
 	}
 	return tried[0].err
 }
@@ -184,7 +184,7 @@ func (r *revised) launchOf(number int32) (*launch, error) {
 	return &launch{flags: flags, policy: policy, forced: revision.Forced}, err
 }
 
-func (r *revised) settle(good int32, failures []revisions.Failure) {
+func (r *revised) settle(good int32, failures []apiserverconfig.Failure) {
 	if len(failures) > 0 && !r.cluster.started.Load() {
 		r.cluster.observer.Say(fmt.Sprintf("Revision %d of kube-apiserver's configuration did not come up, so an earlier one runs; see `oc get clusteroperator kube-apiserver`.",
 			failures[0].Revision))

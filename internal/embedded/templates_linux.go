@@ -9,7 +9,7 @@ import (
 	"text/template"
 
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
 //go:embed templates

@@ -8,18 +8,18 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
-	"github.com/slipway-project/slipway/internal/apps"
+	"github.com/slipway-project/slipway/internal/feature/apps"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
-func init() {
-	register(Part{
+func appsPart() Part {
+	return Part{
 		Name:        "apps",
 		Groups:      []*apiserver.Group{apps.Group},
 		AddToScheme: imagev1.Install,
 		Manifests:   apps.Manifests,
 		Serve: func(_ context.Context, env *Env) error {
-			projectHooks(env).Add(func(ctx context.Context, ns *corev1.Namespace, _ user.Info) error {
+			env.projectHooks.Add(func(ctx context.Context, ns *corev1.Namespace, _ user.Info) error {
 				return apps.BindDeployer(ctx, env.Kube, ns.Name)
 			})
 			return apps.Install(env.API, env.Config, env.Client)
@@ -27,5 +27,5 @@ func init() {
 		Controllers: func(ctx context.Context, env *Env, mgr manager.Manager) error {
 			return apps.AddController(ctx, mgr, env.Events.For("deploymentconfig-controller"))
 		},
-	})
+	}
 }

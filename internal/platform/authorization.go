@@ -3,17 +3,17 @@ package platform
 import (
 	"context"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
-	"github.com/slipway-project/slipway/internal/auth/authorization"
+	"github.com/slipway-project/slipway/internal/feature/auth/authorization"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
-func init() {
-	register(Part{
+func authorizationPart() Part {
+	return Part{
 		Name:      "authorization",
 		Groups:    []*apiserver.Group{authorization.Group},
 		Manifests: authorization.Manifests,
 		Serve: func(_ context.Context, env *Env) error {
 			return authorization.Install(env.API, env.Config, env.Client)
 		},
-	})
+	}
 }

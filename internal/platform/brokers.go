@@ -8,41 +8,44 @@ import (
 	imagev1 "github.com/openshift/api/image/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/slipway-project/slipway/internal/brokers/bundle"
-	"github.com/slipway-project/slipway/internal/brokers/registration"
-	"github.com/slipway-project/slipway/internal/brokers/template"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle"
+	"github.com/slipway-project/slipway/internal/feature/brokers/registration"
+	"github.com/slipway-project/slipway/internal/feature/brokers/template"
 	"github.com/slipway-project/slipway/osb"
 )
 
-const bundleBrokerPart, templateBrokerPart = "bundle-broker", "template-broker"
+const bundleBrokerName, templateBrokerName = "bundle-broker", "template-broker"
 
-func init() {
-	register(Part{
-		Name: bundleBrokerPart, Manifests: bundle.Manifests, AddToScheme: imagev1.Install, Stoppable: true,
+func bundleBrokerPart() Part {
+	return Part{
+		Name: bundleBrokerName, Manifests: bundle.Manifests, AddToScheme: imagev1.Install, Stoppable: true,
 		Serve: func(_ context.Context, env *Env) error {
 			broker, listing := bundleBroker(env)
 			serveBroker(env, broker, listing)
-			reportHealth(env, bundleBrokerPart, func(ctx context.Context) error { return errors.Join(broker.Health(ctx), listing.Health(ctx)) })
+			reportHealth(env, bundleBrokerName, func(ctx context.Context) error { return errors.Join(broker.Health(ctx), listing.Health(ctx)) })
 			return nil
 		},
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
 			broker, listing := bundleBroker(env)
-			return errors.Join(listing.Setup(mgr), broker.Setup(mgr, listing, env.Events.For(bundleBrokerPart)))
+			return errors.Join(listing.Setup(mgr), broker.Setup(mgr, listing, env.Events.For(bundleBrokerName)))
 		},
-	})
-	register(Part{
-		Name: templateBrokerPart, Manifests: template.Manifests, Stoppable: true,
+	}
+}
+
+func templateBrokerPart() Part {
+	return Part{
+		Name: templateBrokerName, Manifests: template.Manifests, Stoppable: true,
 		Serve: func(_ context.Context, env *Env) error {
 			broker, listing := templateBroker(env)
 			serveBroker(env, broker, listing)
-			reportHealth(env, templateBrokerPart, listing.Health)
+			reportHealth(env, templateBrokerName, listing.Health)
 			return nil
 		},
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
 			_, listing := templateBroker(env)
 			return errors.Join(listing.Setup(mgr), template.Watch(mgr, listing.Changed))
 		},
-	})
+	}
 }
 
 func templateBroker(env *Env) (template.Broker, *registration.Registration) {

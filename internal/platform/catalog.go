@@ -6,13 +6,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/catalog"
-	"github.com/slipway-project/slipway/internal/catalog/admission"
-	"github.com/slipway-project/slipway/internal/catalog/status"
+	"github.com/slipway-project/slipway/internal/feature/catalog"
+	"github.com/slipway-project/slipway/internal/feature/catalog/admission"
+	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 )
 
-func init() {
-	register(Part{
+func catalogPart() Part {
+	return Part{
 		Name:        "catalog",
 		AddToScheme: v1beta1.AddToScheme,
 		Manifests:   catalog.Manifests,
@@ -26,5 +26,5 @@ func init() {
 				Namespace: env.Namespace, Guard: tenantDialer(env), Events: env.Events.For("service-catalog"), Pace: status.DefaultPace,
 			})
 		},
-	})
+	}
 }

@@ -9,22 +9,22 @@ import (
 	routev1 "github.com/openshift/api/route/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/slipway-project/slipway/internal/auth/login"
 	"github.com/slipway-project/slipway/internal/console"
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/feature/auth/login"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
-func init() {
-	register(Part{
+func consolePart() Part {
+	return Part{
 		Name:        "console",
 		AddToScheme: func(s *runtime.Scheme) error { return errors.Join(configv1.Install(s), routev1.Install(s)) },
 		Manifests:   console.Manifests,
 		Serve:       serveConsole,
-	})
+	}
 }
 
 func serveConsole(_ context.Context, env *Env) error {
-	s := sharedSite(env)
+	s := &env.site
 	opts := console.Options{Cluster: env.Config, Scheme: env.Scheme, Mapper: env.mapper, TokenName: login.TokenName}
 	// Nothing is published from a pod, which leaves the usual ports.
 	_, opts.RouterPort, _ = net.SplitHostPort(env.Published(install.RouterPort))

@@ -21,13 +21,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
-	"github.com/slipway-project/slipway/internal/events"
-	"github.com/slipway-project/slipway/internal/install"
-	"github.com/slipway-project/slipway/internal/loglevel"
-	"github.com/slipway-project/slipway/internal/operators"
-	"github.com/slipway-project/slipway/internal/operators/kinds"
-	"github.com/slipway-project/slipway/internal/operators/pace"
+	"github.com/slipway-project/slipway/internal/feature/operators"
+	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
+	"github.com/slipway-project/slipway/internal/feature/operators/pace"
+	"github.com/slipway-project/slipway/internal/feature/projects"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/kube/events"
+	"github.com/slipway-project/slipway/internal/kube/loglevel"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
 // Env is what the parts share.
@@ -69,7 +70,14 @@ type Env struct {
 	tasks       []named
 	supervisors map[string]Supervisor
 	controls    map[*kinds.Kind]*operators.Controls
-	shared      map[string]any
+
+	// projectHooks is what the parts add to each new project.
+	projectHooks projects.Hooks
+	// site is served on the console's port, for the login and console parts.
+	site site
+	// operands is what the parts report to their operators, and operators is the operators' own state.
+	operands  operated
+	operators operating
 
 	mu     sync.Mutex
 	checks []named
@@ -88,7 +96,7 @@ func newEnv(config *rest.Config, opts Options) (*Env, error) {
 	env := &Env{
 		Config: config, Namespace: install.Namespace, StateDir: opts.StateDir, InPod: opts.ExternalName == "",
 		Embedded: opts.Embedded, AppsDomain: cmp.Or(opts.AppsDomain, "apps.localhost"), CertDir: opts.CertDir, opts: opts,
-		supervisors: map[string]Supervisor{}, shared: map[string]any{}, controls: newControls(),
+		supervisors: map[string]Supervisor{}, controls: newControls(),
 	}
 	config.Wrap(transport.Wrappers(loglevel.Sent, pace.Transport))
 	var err error
@@ -155,20 +163,6 @@ func (e *Env) Running(ctx context.Context, part string) error {
 		return fmt.Errorf("the controllers of %s have not started", part)
 	}
 	return nil
-}
-
-// Shared returns the one *T of this name, made empty on first use. Parts pass
-// live settings to each other through it, whichever is set up first.
-func Shared[T any](e *Env, name string) *T {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	key := fmt.Sprintf("%s %T", name, (*T)(nil))
-	value, found := e.shared[key].(*T)
-	if !found {
-		value = new(T)
-		e.shared[key] = value
-	}
-	return value
 }
 
 // Check adds a health check, on which /readyz depends.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
 // keepFronts copies the endpoints of the platform's own Service to its Services

@@ -10,17 +10,17 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
-	"github.com/slipway-project/slipway/internal/images"
-	"github.com/slipway-project/slipway/internal/images/importer"
-	"github.com/slipway-project/slipway/internal/images/registry"
-	"github.com/slipway-project/slipway/internal/images/streams"
-	"github.com/slipway-project/slipway/internal/images/workloads"
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/feature/images"
+	"github.com/slipway-project/slipway/internal/feature/images/importer"
+	"github.com/slipway-project/slipway/internal/feature/images/registry"
+	"github.com/slipway-project/slipway/internal/feature/images/workloads"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
-func init() {
-	register(Part{
+func imagesPart() Part {
+	return Part{
 		Name:        "images",
 		Groups:      []*apiserver.Group{images.Group},
 		AddToScheme: configv1.Install,
@@ -35,7 +35,7 @@ func init() {
 			}
 			return imageResolver(env).AddTriggerControllers(ctx, mgr, env.Events.For("image-trigger-controller"))
 		},
-	})
+	}
 }
 
 func imageSources(env *Env) *images.Sources {
@@ -65,14 +65,14 @@ func serveImages(_ context.Context, env *Env) error {
 	reportHealth(env, operator, integrated.Health)
 	published := env.Published(install.RegistryPort)
 	if published == "" {
-		publishRegistry(env, streams.Registry)
+		publishRegistry(env, imagestream.Registry)
 	} else {
-		publishRegistry(env, streams.Registry, published)
+		publishRegistry(env, imagestream.Registry, published)
 	}
 	for path, webhook := range imageResolver(env).Webhooks() {
 		env.Handle(path, webhook)
 	}
-	projectHooks(env).Add(func(ctx context.Context, ns *corev1.Namespace, _ user.Info) error {
+	env.projectHooks.Add(func(ctx context.Context, ns *corev1.Namespace, _ user.Info) error {
 		return images.Furnish(ctx, env.Client, ns.Name)
 	})
 	return images.Install(env.API, sources, integrated, published)

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
 var errLostLead = errors.New("this replica could not renew its lease, and another may be leading")

@@ -7,18 +7,18 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
-	"github.com/slipway-project/slipway/internal/auth/login"
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/feature/auth/login"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
-func init() {
-	register(Part{
+func loginPart() Part {
+	return Part{
 		Name:      "login",
 		Groups:    []*apiserver.Group{login.UserGroup, login.OAuthGroup},
 		Manifests: login.Manifests,
 		Serve:     serveLogin,
-	})
+	}
 }
 
 // site is what people reach on the console's port.
@@ -29,14 +29,12 @@ type site struct {
 	logins *login.Service
 }
 
-func sharedSite(env *Env) *site { return Shared[site](env, "site") }
-
 func serveLogin(_ context.Context, env *Env) error {
 	logins, err := login.Install(env.API, env.Kube)
 	if err != nil {
 		return err
 	}
-	s := sharedSite(env)
+	s := &env.site
 	if env.Embedded {
 		s.logins = logins
 		s.Handle("/oauth/", logins.OAuthHandler("https://"+env.Published(install.ConsolePort)))

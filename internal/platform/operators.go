@@ -18,26 +18,26 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/slipway-project/slipway/internal/images/streams"
-	"github.com/slipway-project/slipway/internal/install"
-	"github.com/slipway-project/slipway/internal/operators"
-	"github.com/slipway-project/slipway/internal/operators/admission"
-	"github.com/slipway-project/slipway/internal/operators/kinds"
-	"github.com/slipway-project/slipway/internal/operators/observers"
-	"github.com/slipway-project/slipway/internal/operators/operands"
-	"github.com/slipway-project/slipway/internal/operators/projecttemplate"
-	"github.com/slipway-project/slipway/internal/revisions"
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/feature/operators"
+	"github.com/slipway-project/slipway/internal/feature/operators/admission"
+	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
+	"github.com/slipway-project/slipway/internal/feature/operators/observers"
+	"github.com/slipway-project/slipway/internal/feature/operators/operands"
+	"github.com/slipway-project/slipway/internal/feature/operators/projecttemplate"
+	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
+	"github.com/slipway-project/slipway/internal/platform/install"
 	"github.com/slipway-project/slipway/internal/version"
 )
 
-func init() {
-	register(Part{
+func operatorsPart() Part {
+	return Part{
 		Name:        "operators",
 		AddToScheme: configv1.Install,
 		Manifests:   kinds.Manifests,
 		Serve:       serveOperators,
 		Controllers: runOperators,
-	})
+	}
 }
 
 // operating is what the operators keep between Serve and Controllers.
@@ -48,7 +48,7 @@ type operating struct {
 
 func serveOperators(_ context.Context, env *Env) error {
 	env.Handle(admission.Path, admission.New(env.Embedded))
-	projectHooks(env).Add(func(ctx context.Context, ns *corev1.Namespace, requester user.Info) error {
+	env.projectHooks.Add(func(ctx context.Context, ns *corev1.Namespace, requester user.Info) error {
 		if requester == nil {
 			return nil
 		}
@@ -60,7 +60,7 @@ func serveOperators(_ context.Context, env *Env) error {
 	if err != nil {
 		return err
 	}
-	o := Shared[operating](env, "operators")
+	o := &env.operators
 	o.cluster = operators.Cluster{Client: env.Client, Changes: changes, Events: env.Events, Version: version.String()}
 	o.switches = map[string]*operands.Switch{"catalog": {}, "bundle-broker": {}, "template-broker": {}}
 	for part, s := range o.switches {
@@ -75,7 +75,7 @@ func serveOperators(_ context.Context, env *Env) error {
 }
 
 func runOperators(_ context.Context, env *Env, mgr manager.Manager) error {
-	o := Shared[operating](env, "operators")
+	o := &env.operators
 	all, err := o.list(env)
 	if err != nil {
 		return err
@@ -93,13 +93,13 @@ func (o *operating) list(env *Env) ([]operators.Operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	var store revisions.Store
+	var store apiserverconfig.Store
 	var nodeDir string
 	if env.Embedded {
-		store, nodeDir = revisions.Store(filepath.Join(env.StateDir, revisions.Folder)), filepath.Join(env.StateDir, "node")
+		store, nodeDir = apiserverconfig.Store(filepath.Join(env.StateDir, apiserverconfig.Folder)), filepath.Join(env.StateDir, "node")
 	}
 	node, _ := os.Hostname()
-	parts, catalog := operatedParts(env), operands.NewCatalog(objects, names, install.HeldAnnotation)
+	parts, catalog := &env.operands, operands.NewCatalog(objects, names, install.HeldAnnotation)
 	all := []operators.Operator{
 		{Name: "kube-apiserver", Kind: kinds.KubeAPIServer, Observers: observers.KubeAPIServer,
 			Operand: operands.KubeAPIServer(store, node, func(ctx context.Context) error { return kubeReady(ctx, env) })},
@@ -127,7 +127,7 @@ func (o *operating) list(env *Env) ([]operators.Operator, error) {
 	stoppable("template-broker", "template-service-broker", kinds.TemplateBroker, "template-service-broker")
 	if healthy := parts.health["image-registry"]; healthy != nil {
 		registry := operands.Registry{
-			Internal: parts.internalRegistry, External: parts.externalRegistries, BuiltIn: []string{streams.Registry, streams.LegacyRegistry},
+			Internal: parts.internalRegistry, External: parts.externalRegistries, BuiltIn: []string{imagestream.Registry, imagestream.LegacyRegistry},
 			Healthy: healthy, NodeDir: nodeDir,
 		}
 		all = append(all, operators.Operator{Name: "image-registry", Kind: kinds.ImageRegistry, Watches: []*kinds.Kind{kinds.Image}, Operand: registry.Operand()})

@@ -7,11 +7,11 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
-	"github.com/slipway-project/slipway/internal/brokers/bundle"
-	"github.com/slipway-project/slipway/internal/brokers/template"
-	"github.com/slipway-project/slipway/internal/catalog/admission"
-	"github.com/slipway-project/slipway/internal/operators"
-	"github.com/slipway-project/slipway/internal/operators/kinds"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle"
+	"github.com/slipway-project/slipway/internal/feature/brokers/template"
+	"github.com/slipway-project/slipway/internal/feature/catalog/admission"
+	"github.com/slipway-project/slipway/internal/feature/operators"
+	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
 )
 
 // operatorOf returns the operator that answers for a part's controllers, a task or a handler's pattern.
@@ -21,9 +21,9 @@ func operatorOf(name string) *kinds.Kind {
 		return kinds.CatalogAPIServer
 	case "catalog":
 		return kinds.CatalogControllers
-	case bundleBrokerPart, brokerPath(bundle.Name) + "/":
+	case bundleBrokerName, brokerPath(bundle.Name) + "/":
 		return kinds.BundleBroker
-	case templateBrokerPart, brokerPath(template.Name) + "/":
+	case templateBrokerName, brokerPath(template.Name) + "/":
 		return kinds.TemplateBroker
 	case "routes", "router":
 		return kinds.IngressController

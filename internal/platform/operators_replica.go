@@ -9,10 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/operators"
-	"github.com/slipway-project/slipway/internal/operators/kinds"
-	"github.com/slipway-project/slipway/internal/operators/operands"
-	"github.com/slipway-project/slipway/internal/operators/render"
+	"github.com/slipway-project/slipway/internal/feature/operators"
+	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
+	"github.com/slipway-project/slipway/internal/feature/operators/operands"
+	"github.com/slipway-project/slipway/internal/feature/operators/render"
 )
 
 // replica applies the operators' settings that hold for each process, leader or not.
@@ -36,7 +36,7 @@ func (r replica) follow(ctx context.Context) (busy bool, err error) {
 		}
 		switch {
 		case kind == kinds.ImageRegistry:
-			operatedParts(r.env).removed.Store("image-registry", operands.RegistryRemoved(spec, &status))
+			r.env.operands.removed.Store("image-registry", operands.RegistryRemoved(spec, &status))
 		case kind == kinds.CatalogAPIServer && status.Removed:
 			if err := r.forgetCatalog(ctx); err != nil {
 				return false, err

@@ -1,17 +1,16 @@
 // Package platform is `slipway serve`: it wires the platform's parts into one
-// process. Each part registers itself from a file of its own.
+// process. parts.go lists them, and each is defined in a file of its own.
 package platform
 
 import (
 	"context"
 	"io/fs"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
 // Part is one feature of the platform. Every field but Name is optional.
@@ -38,13 +37,6 @@ type Part struct {
 	// called at every start.
 	Stoppable bool
 }
-
-var registered []Part
-
-func register(p Part) { registered = append(registered, p) }
-
-// Parts returns all of the platform's parts.
-func Parts() []Part { return slices.Clone(registered) }
 
 // Contents returns what the parts need installed.
 func Contents(parts []Part) install.Contents {

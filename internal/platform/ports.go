@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
 // ListenAddress returns where a part is to open the named listener, such as install.RouterPort.

@@ -3,20 +3,17 @@ package platform
 import (
 	"context"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
-	"github.com/slipway-project/slipway/internal/projects"
+	"github.com/slipway-project/slipway/internal/feature/projects"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
-func init() {
-	register(Part{
+func projectsPart() Part {
+	return Part{
 		Name:      "projects",
 		Groups:    []*apiserver.Group{projects.Group},
 		Manifests: projects.Manifests,
 		Serve: func(_ context.Context, env *Env) error {
-			return projects.Install(env.API, env.Kube, projectHooks(env))
+			return projects.Install(env.API, env.Kube, &env.projectHooks)
 		},
-	})
+	}
 }
-
-// projectHooks lets any part's Serve add to new projects.
-func projectHooks(env *Env) *projects.Hooks { return Shared[projects.Hooks](env, "projects") }

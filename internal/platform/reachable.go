@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
 const (

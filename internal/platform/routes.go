@@ -7,14 +7,14 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
-	"github.com/slipway-project/slipway/internal/install"
-	"github.com/slipway-project/slipway/internal/routes"
-	"github.com/slipway-project/slipway/internal/routes/router"
+	"github.com/slipway-project/slipway/internal/feature/routes"
+	"github.com/slipway-project/slipway/internal/feature/routes/router"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
-func init() {
-	register(Part{
+func routesPart() Part {
+	return Part{
 		Name:      "routes",
 		Groups:    []*apiserver.Group{routes.Group},
 		Manifests: routes.Manifests,
@@ -28,7 +28,7 @@ func init() {
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
 			return routes.AddController(mgr, env.Events.For("router"))
 		},
-	})
+	}
 }
 
 func runRouter(ctx context.Context, env *Env, r *router.Router) error {

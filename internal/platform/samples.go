@@ -1,5 +1,5 @@
 package platform
 
-import "github.com/slipway-project/slipway/internal/brokers/samples"
+import "github.com/slipway-project/slipway/internal/feature/brokers/samples"
 
-func init() { register(Part{Name: "samples", Manifests: samples.Manifests}) }
+func samplesPart() Part { return Part{Name: "samples", Manifests: samples.Manifests} }

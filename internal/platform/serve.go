@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/platform/install"
 	"github.com/slipway-project/slipway/internal/platform/serveconfig"
 )
 

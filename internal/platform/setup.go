@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
-	"github.com/slipway-project/slipway/internal/install"
 	"github.com/slipway-project/slipway/internal/platform/certificate"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
 const (

@@ -5,13 +5,13 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
-	"github.com/slipway-project/slipway/internal/templates"
-	"github.com/slipway-project/slipway/internal/templates/instance"
+	"github.com/slipway-project/slipway/internal/feature/templates"
+	"github.com/slipway-project/slipway/internal/feature/templates/instance"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
-func init() {
-	register(Part{
+func templatesPart() Part {
+	return Part{
 		Name:      "templates",
 		Groups:    []*apiserver.Group{templates.Group},
 		Manifests: templates.Manifests,
@@ -19,5 +19,5 @@ func init() {
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
 			return instance.AddController(mgr, env.Config, env.Namespace, env.Events.For("templateinstance-controller"))
 		},
-	})
+	}
 }

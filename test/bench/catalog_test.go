@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
 	"github.com/slipway-project/slipway/osb/osbtest"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 func BenchmarkCatalog(b *testing.B) {

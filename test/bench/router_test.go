@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/testcluster"
 	"github.com/slipway-project/slipway/osb/osbtest"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 // as returns the shop as seen by a user who has cluster roles in its namespace.

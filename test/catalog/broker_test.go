@@ -22,10 +22,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/install"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/platform/install"
 	"github.com/slipway-project/slipway/osb"
 	"github.com/slipway-project/slipway/osb/osbtest"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 func TestARelistFollowsTheCatalog(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/catalog/offering"
+	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
 	"github.com/slipway-project/slipway/osb/osbtest"
 )
 

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/testcluster"
 	"github.com/slipway-project/slipway/osb"
 	"github.com/slipway-project/slipway/osb/osbtest"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 func fromSecret(name string) []sc.ParametersFromSource {

@@ -18,13 +18,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/slipway-project/slipway/internal/catalog"
-	"github.com/slipway-project/slipway/internal/catalog/status"
-	"github.com/slipway-project/slipway/internal/dialer"
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/feature/catalog"
+	"github.com/slipway-project/slipway/internal/feature/catalog/status"
+	"github.com/slipway-project/slipway/internal/kube/dialer"
 	"github.com/slipway-project/slipway/internal/platform"
-	"github.com/slipway-project/slipway/internal/testcluster"
-	"github.com/slipway-project/slipway/internal/testcluster/inprocess"
+	"github.com/slipway-project/slipway/internal/platform/install"
+	"github.com/slipway-project/slipway/test/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster/inprocess"
 )
 
 // allowedHost is the one loopback address that namespaced brokers may have in these tests.

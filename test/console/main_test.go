@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
 	"github.com/slipway-project/slipway/test/browser"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 var cluster = testcluster.Shared(testcluster.Options{})

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
 	"github.com/slipway-project/slipway/test/browser"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 func TestSessionsAreGuarded(t *testing.T) {

@@ -10,41 +10,42 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 const module = "github.com/slipway-project/slipway/"
 
-// features each serve one API, and meet only through Kubernetes objects.
-var features = []string{"projects", "apps", "images", "routes", "templates", "auth", "catalog", "brokers", "operators", "console"}
+// layers are the folders of internal/, from the bottom up. Imports may only point down, or stay in a layer.
+var layers = []string{"version", "kube", "domain", "feature", "builder", "embedded", "console", "platform", "cli"}
 
-// layer places a package, by its path in the module. Imports may only point to lower numbers, or stay in a layer.
-func layer(path string) (level int, feature string) {
-	top, rest, _ := strings.Cut(path, "/")
-	second, _, _ := strings.Cut(rest, "/")
-	switch {
-	case top == "api" || top == "osb":
-		return 0, ""
-	case top != "internal" || second == "testcluster":
-		return 5, ""
-	case second == "cli":
-		return 4, ""
-	case second == "platform" || second == "embedded":
-		return 3, ""
-	case slices.Contains(features, second):
-		return 2, second
+// layer places a package by its path in the module, and names its feature if it is part of one.
+func layer(path string) (level int, feature string, known bool) {
+	folders := append(strings.Split(path, "/"), "", "")
+	switch folders[0] {
+	case "api", "osb":
+		return -1, "", true
+	case "cmd", "examples", "hack", "test":
+		return len(layers), "", true
+	case "internal":
+		if folders[1] == "feature" {
+			feature = folders[2]
+		}
+		return slices.Index(layers, folders[1]), feature, slices.Contains(layers, folders[1])
 	}
-	return 1, ""
+	return 0, "", false
 }
 
 func forbidden(from, imported string) string {
 	if strings.HasPrefix(imported, "k8s.io/kubernetes/") && !strings.HasPrefix(from, "cmd/slipway-engine") {
 		return "only the engine may import Kubernetes itself"
 	}
+
 	target, ours := strings.CutPrefix(imported, module)
-	fromLevel, fromFeature := layer(from)
-	toLevel, toFeature := layer(target)
+	fromLevel, fromFeature, known := layer(from)
+	toLevel, toFeature, _ := layer(target)
 	switch {
+	case !known:
+		return "its folder belongs to no layer"
 	case !ours:
 	case toLevel > fromLevel:
 		return "imports point one way"
@@ -83,10 +84,11 @@ func TestImportsPointOneWay(t *testing.T) {
 
 func TestTheRulesCatchWhatTheyShould(t *testing.T) {
 	for _, pair := range [][2]string{
-		{"internal/apps", "k8s.io/kubernetes/pkg/apis/core"},
-		{"internal/brokers/bundle", module + "internal/catalog"},
-		{"internal/apiserver", module + "internal/apps"},
-		{"osb", module + "internal/events"},
+		{"internal/feature/apps", "k8s.io/kubernetes/pkg/apis/core"},
+		{"internal/feature/brokers/bundle", module + "internal/feature/catalog"},
+		{"internal/kube/apiserver", module + "internal/feature/apps"},
+		{"internal/util", "fmt"},
+		{"osb", module + "internal/kube/events"},
 	} {
 		if forbidden(pair[0], pair[1]) == "" {
 			t.Errorf("%s may import %s", pair[0], pair[1])

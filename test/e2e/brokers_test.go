@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
-	"github.com/slipway-project/slipway/internal/brokers/bundle/apb"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 // oldBundle is a bundle of runtime 1. It hands its own arguments over as credentials, and then cannot be removed.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
 	"github.com/slipway-project/slipway/osb/osbtest"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 const catalogManifests = `

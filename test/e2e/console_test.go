@@ -13,9 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-project/slipway/internal/brokers/bundle/apb"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
 	"github.com/slipway-project/slipway/test/browser"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 // consoleProject has a new user log in and make a project, to which it also turns the administrator's commands.

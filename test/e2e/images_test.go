@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/images/streams"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 func TestPodsPullOnlyTheirOwnProjectsImages(t *testing.T) {
@@ -24,13 +24,13 @@ func TestPodsPullOnlyTheirOwnProjectsImages(t *testing.T) {
 			return err
 		})
 	}
-	owner.OC("run", "current", "--image="+streams.Registry+"/"+owner.Name+"/web:1")
-	owner.OC("run", "legacy", "--image="+streams.LegacyRegistry+"/"+owner.Name+"/web:1")
+	owner.OC("run", "current", "--image="+imagestream.Registry+"/"+owner.Name+"/web:1")
+	owner.OC("run", "legacy", "--image="+imagestream.LegacyRegistry+"/"+owner.Name+"/web:1")
 	reaches(owner, "current", "running")
 	reaches(owner, "legacy", "running")
 
 	// The node has the image by now, and must still ask the registry.
-	other.OC("run", "stranger", "--image="+streams.Registry+"/"+owner.Name+"/web:1")
+	other.OC("run", "stranger", "--image="+imagestream.Registry+"/"+owner.Name+"/web:1")
 	reaches(other, "stranger", "403 Forbidden")
 }
 
@@ -41,7 +41,7 @@ func TestALoadedImageStillRunsOnceItsTwinHasBeenPulled(t *testing.T) {
 	image := testcluster.BusyboxImage(t, "echo twin")
 	c.LoadImage(t, "localhost/twin:1", image)
 	c.PushImage(t, p.Name+"/twin:1", image)
-	for i, name := range []string{streams.Registry + "/" + p.Name + "/twin:1", "localhost/twin:1"} {
+	for i, name := range []string{imagestream.Registry + "/" + p.Name + "/twin:1", "localhost/twin:1"} {
 		pod := fmt.Sprint("twin-", i)
 		p.OC("run", pod, "--restart=Never", "--image="+name)
 		awaitOutput(t, p, "twin", "logs", pod)

@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 // webPod runs the busybox web server as the pod "web" of a new project.

@@ -16,8 +16,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/slipway-project/slipway/internal/registrysources"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/domain/registrysources"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 // It is not parallel: an allow list holds for the whole cluster.

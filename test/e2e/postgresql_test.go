@@ -9,8 +9,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
 	"github.com/slipway-project/slipway/test/browser"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 const postgresqlClass = "localregistry-postgresql-apb"

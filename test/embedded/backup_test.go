@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 func TestBackupBringsBackObjectsKeysAndImages(t *testing.T) {

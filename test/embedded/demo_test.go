@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
 	"github.com/slipway-project/slipway/internal/version"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 func shell(t *testing.T, script string, args ...string) {

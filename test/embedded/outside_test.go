@@ -26,7 +26,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/slipway-project/slipway/internal/embedded/usernet"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 // outsideIP is the only other machine of the closed network in which this test runs.

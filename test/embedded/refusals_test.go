@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 // refused runs a command that must fail with one line that holds each of want.

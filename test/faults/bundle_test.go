@@ -23,12 +23,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/brokers/bundle"
-	"github.com/slipway-project/slipway/internal/brokers/bundle/apb"
-	"github.com/slipway-project/slipway/internal/brokers/bundle/config"
-	"github.com/slipway-project/slipway/internal/brokers/bundle/record"
-	"github.com/slipway-project/slipway/internal/brokers/bundle/sandbox"
-	"github.com/slipway-project/slipway/internal/brokers/registration"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/config"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/sandbox"
+	"github.com/slipway-project/slipway/internal/feature/brokers/registration"
 	"github.com/slipway-project/slipway/osb"
 )
 

@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/catalog"
-	"github.com/slipway-project/slipway/internal/catalog/status"
-	"github.com/slipway-project/slipway/internal/dialer"
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/feature/catalog"
+	"github.com/slipway-project/slipway/internal/feature/catalog/status"
+	"github.com/slipway-project/slipway/internal/kube/dialer"
+	"github.com/slipway-project/slipway/internal/platform/install"
 	"github.com/slipway-project/slipway/osb/osbtest"
 )
 

@@ -23,8 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/platform"
-	"github.com/slipway-project/slipway/internal/testcluster"
-	"github.com/slipway-project/slipway/internal/testcluster/inprocess"
+	"github.com/slipway-project/slipway/test/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster/inprocess"
 )
 
 var (

@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/slipway-project/slipway/internal/operators"
-	"github.com/slipway-project/slipway/internal/operators/kinds"
-	"github.com/slipway-project/slipway/internal/operators/observers"
-	"github.com/slipway-project/slipway/internal/operators/operands"
-	"github.com/slipway-project/slipway/internal/revisions"
+	"github.com/slipway-project/slipway/internal/feature/operators"
+	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
+	"github.com/slipway-project/slipway/internal/feature/operators/observers"
+	"github.com/slipway-project/slipway/internal/feature/operators/operands"
+	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
 )
 
 func settings(apiserver, registryState string) string {
@@ -31,7 +31,7 @@ func settings(apiserver, registryState string) string {
 // operatorsAtWork changes kube-apiserver's settings and turns the registry off and on. The supervisor is played.
 func operatorsAtWork(r *run) script {
 	healthy := func(context.Context) error { return nil }
-	store := revisions.Store(r.t.TempDir())
+	store := apiserverconfig.Store(r.t.TempDir())
 	all := []operators.Operator{
 		{Name: "kube-apiserver", Kind: kinds.KubeAPIServer, Observers: observers.KubeAPIServer},
 		{Name: "image-registry", Kind: kinds.ImageRegistry, Watches: []*kinds.Kind{kinds.Image}},
@@ -75,7 +75,7 @@ func operatorsAtWork(r *run) script {
 	}
 }
 
-func latestRevision(r *run, store revisions.Store) (int32, revisions.State) {
+func latestRevision(r *run, store apiserverconfig.Store) (int32, apiserverconfig.State) {
 	latest, err := store.Latest()
 	must(r.t, err)
 	state, err := store.State()
@@ -130,9 +130,9 @@ func describeOperators(v *view, all []operators.Operator) {
 	v.say("%s", line)
 }
 
-func describeRevisions(v *view, store revisions.Store) {
+func describeRevisions(v *view, store apiserverconfig.Store) {
 	spec, _ := section[struct {
-		ObservedConfig revisions.Config `json:"observedConfig"`
+		ObservedConfig apiserverconfig.Config `json:"observedConfig"`
 	}](v, kinds.KubeAPIServer, "cluster", "spec")
 	v.say("observed: %s %v", spec.ObservedConfig.AuditConfig.Profile, spec.ObservedConfig.CORSAllowedOrigins)
 	latest, state := latestRevision(v.run, store)

@@ -29,9 +29,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/slipway-project/slipway/internal/events"
-	"github.com/slipway-project/slipway/internal/install"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/kube/events"
+	"github.com/slipway-project/slipway/internal/platform/install"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 var (

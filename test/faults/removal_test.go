@@ -12,10 +12,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/install"
-	"github.com/slipway-project/slipway/internal/operators"
-	"github.com/slipway-project/slipway/internal/operators/kinds"
-	"github.com/slipway-project/slipway/internal/operators/operands"
+	"github.com/slipway-project/slipway/internal/feature/operators"
+	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
+	"github.com/slipway-project/slipway/internal/feature/operators/operands"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
 func catalogAPI(state, logLevel string) string {

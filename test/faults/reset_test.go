@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/operators/kinds"
+	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
 )
 
 func (r *run) makeLibrary() {

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-project/slipway/internal/apps"
+	"github.com/slipway-project/slipway/internal/feature/apps"
 )
 
 func web(replicas int, hook, container string) string {

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-project/slipway/internal/manifest"
+	"github.com/slipway-project/slipway/internal/domain/manifest"
 )
 
 // A point is the moment after a write or a broker call has taken effect, and before its caller knows.

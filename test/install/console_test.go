@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/platform/install"
 	"github.com/slipway-project/slipway/test/browser"
 )
 

@@ -8,8 +8,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/slipway-project/slipway/internal/install"
 	"github.com/slipway-project/slipway/internal/platform"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
 // excess says what a rule grants beyond the limits that docs/install.md states.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/install"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/platform/install"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 const registryName = "image-registry.openshift-image-registry.svc"

@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-project/slipway/internal/install"
 	"github.com/slipway-project/slipway/internal/platform"
+	"github.com/slipway-project/slipway/internal/platform/install"
 	"github.com/slipway-project/slipway/internal/platform/serveconfig"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 var (

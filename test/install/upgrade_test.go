@@ -3,8 +3,8 @@ package install_test
 import (
 	"strings"
 
-	"github.com/slipway-project/slipway/internal/install"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/platform/install"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 // What an earlier version might have left. The webhook, which nothing answers, would refuse these ConfigMaps for good.

@@ -7,8 +7,8 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 
-	"github.com/slipway-project/slipway/internal/operators/kinds"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 func TestEveryOperatorReportsAndOCKnowsTheVersion(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-project/slipway/internal/operators/kinds"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 func named(apiVersion, kind, namespace, name string) *unstructured.Unstructured {

@@ -15,10 +15,10 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-project/slipway/internal/operators"
-	"github.com/slipway-project/slipway/internal/operators/kinds"
-	"github.com/slipway-project/slipway/internal/operators/observers"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/feature/operators"
+	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
+	"github.com/slipway-project/slipway/internal/feature/operators/observers"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 const noImagePolicy = `{"allowedRegistriesForImport": null, "externalRegistryHostnames": null}`

@@ -11,10 +11,10 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/slipway-project/slipway/internal/operators"
-	"github.com/slipway-project/slipway/internal/operators/kinds"
-	"github.com/slipway-project/slipway/internal/revisions"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/feature/operators"
+	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
+	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 const origin = "https://app1.example.test"
@@ -97,8 +97,8 @@ func TestKubeAPIServerTakesUpRevisionsAndReturnsFromBadOnes(t *testing.T) {
 	await(t, kinds.CatalogAPIServer, removed)
 	_, err := c.Run("down")
 	must(t, err)
-	store := revisions.Store(filepath.Join(c.Dir, "platform", revisions.Folder))
-	_, err = store.Add(revisions.Config{APIServerArguments: map[string][]string{"event-ttl": {"soon"}}}, "")
+	store := apiserverconfig.Store(filepath.Join(c.Dir, "platform", apiserverconfig.Folder))
+	_, err = store.Add(apiserverconfig.Config{APIServerArguments: map[string][]string{"event-ttl": {"soon"}}}, "")
 	must(t, err)
 	c.Up(t)
 	expectConfigured(t)

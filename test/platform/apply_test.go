@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-project/slipway/internal/install"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
 // The namespace comes last, as order within the files must not matter.

@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/slipway-project/slipway/internal/install"
 	"github.com/slipway-project/slipway/internal/platform/certificate"
+	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
 func TestReplicasShareACertificateAndRenewItWithoutLosingTrust(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
-	"github.com/slipway-project/slipway/internal/testcluster/inprocess"
+	"github.com/slipway-project/slipway/test/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster/inprocess"
 )
 
 var cluster = inprocess.Shared(storagePart, seamsPart)

@@ -17,10 +17,10 @@ import (
 	restclient "k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
-	"github.com/slipway-project/slipway/internal/apiserver/records"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
 	"github.com/slipway-project/slipway/internal/platform"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 // Two real types stand for any stored kind, under rules of the tests' own.

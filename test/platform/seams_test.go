@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/slipway-project/slipway/internal/install"
 	"github.com/slipway-project/slipway/internal/platform"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/platform/install"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 const seamsManifests = `

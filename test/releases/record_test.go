@@ -17,10 +17,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/slipway-project/slipway/internal/brokers/bundle/apb"
-	"github.com/slipway-project/slipway/internal/imagefile"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/domain/imagefile"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
 	"github.com/slipway-project/slipway/internal/version"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 var record = flag.Bool("record", false, "write this release's folder of testdata")

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 var cluster = testcluster.Shared(testcluster.Options{})

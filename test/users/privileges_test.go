@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 // forbiddenPods are the pod specs that would give a user the node. test/e2e tries them from a bundle.

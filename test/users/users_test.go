@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/slipway-project/slipway/internal/auth/htpasswd"
-	"github.com/slipway-project/slipway/internal/testcluster"
+	"github.com/slipway-project/slipway/internal/feature/auth/htpasswd"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 var cluster = testcluster.Shared(testcluster.Options{})

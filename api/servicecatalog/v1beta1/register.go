@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-//go:generate go tool controller-gen object crd paths=. output:crd:dir=../../../internal/catalog/manifests/crds
+//go:generate go tool controller-gen object crd paths=. output:crd:dir=../../../internal/feature/catalog/manifests/crds
 
 const (
 	// GroupName is the API group.

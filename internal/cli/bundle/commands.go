@@ -12,7 +12,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"github.com/slipway-project/slipway/internal/imagefile"
+	"github.com/slipway-project/slipway/internal/domain/imagefile"
 )
 
 const defaultBase = "openshift/apb-base:latest"

@@ -16,9 +16,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/slipway-project/slipway/internal/brokers/bundle/apb"
-	"github.com/slipway-project/slipway/internal/imagefile"
-	"github.com/slipway-project/slipway/internal/manifest"
+	"github.com/slipway-project/slipway/internal/domain/imagefile"
+	"github.com/slipway-project/slipway/internal/domain/manifest"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
 )
 
 //go:embed scaffold

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/slipway-project/slipway/internal/cli/imagecmd"
-	"github.com/slipway-project/slipway/internal/images/streams"
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 )
 
 func (a *author) baseImage(ctx context.Context) (v1.Image, error) {
@@ -21,5 +21,5 @@ func (a *author) baseImage(ctx context.Context) (v1.Image, error) {
 
 // push returns the name under which pods pull the image.
 func (a *author) push(ctx context.Context, target string, image v1.Image) (string, error) {
-	return streams.Registry + "/" + target, imagecmd.Push(ctx, a.factory, target, image)
+	return imagestream.Registry + "/" + target, imagecmd.Push(ctx, a.factory, target, image)
 }

@@ -24,7 +24,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-project/slipway/internal/brokers/bundle/apb"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
 )
 
 // trial runs a bundle's actions in a scratch project, with no broker.

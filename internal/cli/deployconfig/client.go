@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/kubectl/pkg/scheme"
 
-	"github.com/slipway-project/slipway/internal/apps/rollout"
+	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 )
 
 // configs reaches deployment configs and what they own.

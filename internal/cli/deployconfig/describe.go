@@ -17,7 +17,7 @@ import (
 	"k8s.io/kubectl/pkg/describe"
 	"k8s.io/utils/ptr"
 
-	"github.com/slipway-project/slipway/internal/apps/rollout"
+	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 )
 
 const none = "<none>"

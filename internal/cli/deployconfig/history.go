@@ -15,8 +15,8 @@ import (
 	"k8s.io/kubectl/pkg/describe"
 	"k8s.io/kubectl/pkg/scheme"
 
-	"github.com/slipway-project/slipway/internal/apps/rollout"
 	"github.com/slipway-project/slipway/internal/cli/connect"
+	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 )
 
 // GetHistory is behind `rollout history -o`.

@@ -23,8 +23,8 @@ import (
 	"k8s.io/kubectl/pkg/scheme"
 	"k8s.io/kubectl/pkg/util/completion"
 
-	"github.com/slipway-project/slipway/internal/apps/rollout"
 	"github.com/slipway-project/slipway/internal/cli/connect"
+	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 )
 
 // NewRollout returns kubectl's rollout, with latest, cancel and retry added.

@@ -16,7 +16,7 @@ import (
 	helpers "k8s.io/kubectl/pkg/polymorphichelpers"
 	"k8s.io/kubectl/pkg/scheme"
 
-	"github.com/slipway-project/slipway/internal/apps/rollout"
+	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 )
 
 type getter = genericclioptions.RESTClientGetter

@@ -26,12 +26,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-project/slipway/internal/images/streams"
-	"github.com/slipway-project/slipway/internal/manifest"
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/domain/manifest"
 )
 
 func (o *newApp) fromStream(ctx context.Context, stream *imagev1.ImageStream, tag string) ([]manifest.Object, error) {
-	from, found := corev1.ObjectReference{Kind: streams.KindTag, Namespace: stream.Namespace, Name: stream.Name + ":" + tag}, &imagev1.ImageStreamTag{}
+	from, found := corev1.ObjectReference{Kind: imagestream.KindTag, Namespace: stream.Namespace, Name: stream.Name + ":" + tag}, &imagev1.ImageStreamTag{}
 	if err := o.c.Get(ctx, client.ObjectKey{Namespace: from.Namespace, Name: from.Name}, found); absent(err) {
 		return nil, fmt.Errorf("image stream %s/%s has no image under the tag %s; `slipway describe is` shows its tags", stream.Namespace, stream.Name, tag)
 	} else if err != nil {
@@ -62,7 +62,7 @@ func (o *newApp) fromImage(ctx context.Context, pullSpec string) ([]manifest.Obj
 	name, tag := cmp.Or(o.name, path.Base(ref.Name)), cmp.Or(ref.Tag, imagev1.DefaultImageTag)
 	stream := &imagev1.ImageStream{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}}}
 	stream.Spec.Tags = []imagev1.TagReference{{Name: tag, From: new(external(pullSpec)), ImportPolicy: policy}}
-	return o.generate(name, corev1.ObjectReference{Kind: streams.KindTag, Name: name + ":" + tag}, *outcome.Image, stream)
+	return o.generate(name, corev1.ObjectReference{Kind: imagestream.KindTag, Name: name + ":" + tag}, *outcome.Image, stream)
 }
 
 // generate returns objects, then a workload that follows a tag, and a Service if the image exposes ports.

@@ -17,7 +17,7 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/slipway-project/slipway/internal/cli/connect"
-	"github.com/slipway-project/slipway/internal/images/streams"
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 )
 
 type importOptions struct {
@@ -75,18 +75,18 @@ func (o *importOptions) request(ctx context.Context, c *connect.Client, arg stri
 		request.Spec.Repository = &imagev1.RepositoryImportSpec{From: external(repository), ImportPolicy: o.imports, ReferencePolicy: o.referencePolicy()}
 		return request, nil
 	}
-	for streams.Target(stream, tag) != "" { // The server allows no circle.
-		tag = streams.Target(stream, tag)
+	for imagestream.Target(stream, tag) != "" { // The server allows no circle.
+		tag = imagestream.Target(stream, tag)
 	}
-	if spec := streams.Spec(stream, tag); spec != nil && spec.From != nil && o.from != "" && o.from != spec.From.Name {
+	if spec := imagestream.Spec(stream, tag); spec != nil && spec.From != nil && o.from != "" && o.from != spec.From.Name {
 		return nil, fmt.Errorf("tag %s comes from %s; change that with `slipway tag`", tag, spec.From.Name)
 	} else if o.from != "" && (spec == nil || spec.From == nil) {
-		streams.SetSpec(stream, imagev1.TagReference{Name: tag, From: new(external(o.from))})
+		imagestream.SetSpec(stream, imagev1.TagReference{Name: tag, From: new(external(o.from))})
 	} else if repository != "" && spec == nil {
-		streams.SetSpec(stream, imagev1.TagReference{Name: tag, From: new(external(repository + ":" + tag))})
+		imagestream.SetSpec(stream, imagev1.TagReference{Name: tag, From: new(external(repository + ":" + tag))})
 	}
 	for _, spec := range stream.Spec.Tags {
-		if spec.From == nil || spec.From.Kind != streams.KindDockerImage || !o.all && spec.Name != tag {
+		if spec.From == nil || spec.From.Kind != imagestream.KindDockerImage || !o.all && spec.Name != tag {
 			continue
 		}
 		request.Spec.Images = append(request.Spec.Images, imagev1.ImageImportSpec{
@@ -104,7 +104,7 @@ func (o *importOptions) request(ctx context.Context, c *connect.Client, arg stri
 }
 
 func external(name string) corev1.ObjectReference {
-	return corev1.ObjectReference{Kind: streams.KindDockerImage, Name: name}
+	return corev1.ObjectReference{Kind: imagestream.KindDockerImage, Name: name}
 }
 
 func printImport(out io.Writer, result *imagev1.ImageStreamImport) (err error) {

@@ -23,8 +23,8 @@ import (
 
 	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/cli/template"
-	"github.com/slipway-project/slipway/internal/manifest"
-	"github.com/slipway-project/slipway/internal/templates/process"
+	"github.com/slipway-project/slipway/internal/domain/manifest"
+	"github.com/slipway-project/slipway/internal/domain/templating"
 )
 
 // sharedProject is searched after the current one.
@@ -167,10 +167,10 @@ func (o *newApp) refuseImageFlags() error {
 
 func (o *newApp) fromTemplate(ctx context.Context, t *templatev1.Template) ([]manifest.Object, error) {
 	values, err := template.Values(ctx, o.IOStreams, o.paramFiles, o.params)
-	if err := cmp.Or(err, o.refuseImageFlags(), process.Set(t, values)); err != nil {
+	if err := cmp.Or(err, o.refuseImageFlags(), templating.Set(t, values)); err != nil {
 		return nil, err
 	}
-	objects, err := process.Objects(t)
+	objects, err := templating.Objects(t)
 	o.messages = append(o.messages, strings.TrimSpace(t.Message))
 	return objects, err
 }

@@ -10,8 +10,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"github.com/slipway-project/slipway/internal/images"
-	"github.com/slipway-project/slipway/internal/images/registry"
+	"github.com/slipway-project/slipway/internal/feature/images"
+	"github.com/slipway-project/slipway/internal/feature/images/registry"
 )
 
 // NewPrune makes `slipway image prune`.

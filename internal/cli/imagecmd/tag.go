@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/cli/connect"
-	"github.com/slipway-project/slipway/internal/images/streams"
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 )
 
 func newClient(f cmdutil.Factory) (*connect.Client, error) {
@@ -47,7 +47,7 @@ func streamTag(arg, project string) (client.ObjectKey, string, error) {
 		project, rest = before, after
 	}
 	name, tag, _ := imageutil.SplitImageStreamTag(rest)
-	if !streams.ValidName(project) || !streams.ValidName(name) || !streams.ValidTag(tag) {
+	if !imagestream.ValidName(project) || !imagestream.ValidName(name) || !imagestream.ValidTag(tag) {
 		return client.ObjectKey{}, "", fmt.Errorf("%q is not of the form [PROJECT/]STREAM[:TAG]", arg)
 	}
 	return client.ObjectKey{Namespace: project, Name: name}, tag, nil
@@ -127,7 +127,7 @@ func (o *tagOptions) run(ctx context.Context, c *connect.Client, io genericioopt
 			fmt.Fprintf(io.Out, "Deleted tag %s:%s.\n", key, name)
 			continue
 		}
-		if o.alias && (from.Kind != streams.KindTag || from.Namespace != key.Namespace || !strings.HasPrefix(from.Name, key.Name+":")) {
+		if o.alias && (from.Kind != imagestream.KindTag || from.Namespace != key.Namespace || !strings.HasPrefix(from.Name, key.Name+":")) {
 			return errors.New("an alias can only follow another tag of its own stream")
 		}
 		tag.Tag = &imagev1.TagReference{From: from, Reference: o.reference, ImportPolicy: o.imports, ReferencePolicy: o.referencePolicy()}
@@ -151,15 +151,15 @@ func (o *tagOptions) from(ctx context.Context, c *connect.Client, source string)
 	project := cmp.Or(ref.Namespace, c.Namespace)
 	switch {
 	case o.source == "docker" || o.source == "" && (ref.Registry != "" || ref.Tag+ref.ID == ""):
-		return &corev1.ObjectReference{Kind: streams.KindDockerImage, Name: source}, nil
+		return &corev1.ObjectReference{Kind: imagestream.KindDockerImage, Name: source}, nil
 	case o.source != "" && o.source != "istag" && o.source != "isimage":
 		return nil, fmt.Errorf("--source is %q, and must be docker, istag or isimage", o.source)
 	case ref.Registry != "":
 		return nil, fmt.Errorf("%q is an image of a registry, not of a stream", source)
 	case ref.ID != "":
-		return &corev1.ObjectReference{Kind: streams.KindImage, Namespace: project, Name: ref.Name + "@" + ref.ID}, nil
+		return &corev1.ObjectReference{Kind: imagestream.KindImage, Namespace: project, Name: ref.Name + "@" + ref.ID}, nil
 	case o.alias:
-		return &corev1.ObjectReference{Kind: streams.KindTag, Namespace: project, Name: imageutil.JoinImageStreamTag(ref.Name, ref.Tag)}, nil
+		return &corev1.ObjectReference{Kind: imagestream.KindTag, Namespace: project, Name: imageutil.JoinImageStreamTag(ref.Name, ref.Tag)}, nil
 	}
 	var tag imagev1.ImageStreamTag
 	if err := c.Get(ctx, client.ObjectKey{Namespace: project, Name: imageutil.JoinImageStreamTag(ref.Name, ref.Tag)}, &tag); apierrors.IsNotFound(err) {
@@ -168,7 +168,7 @@ func (o *tagOptions) from(ctx context.Context, c *connect.Client, source string)
 		return nil, err
 	}
 	if tag.Image.Name == "" {
-		return &corev1.ObjectReference{Kind: streams.KindDockerImage, Name: tag.Image.DockerImageReference}, nil
+		return &corev1.ObjectReference{Kind: imagestream.KindDockerImage, Name: tag.Image.DockerImageReference}, nil
 	}
-	return &corev1.ObjectReference{Kind: streams.KindImage, Namespace: project, Name: ref.Name + "@" + tag.Image.Name}, nil
+	return &corev1.ObjectReference{Kind: imagestream.KindImage, Namespace: project, Name: ref.Name + "@" + tag.Image.Name}, nil
 }

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	catalogstatus "github.com/slipway-project/slipway/internal/catalog/status"
+	catalogstatus "github.com/slipway-project/slipway/internal/feature/catalog/status"
 )
 
 // follow tells of an instance, binding or broker until its request is carried out

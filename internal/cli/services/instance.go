@@ -13,7 +13,7 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/catalog/parameters"
+	"github.com/slipway-project/slipway/internal/feature/catalog/parameters"
 )
 
 // NewProvision returns provision.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/catalog/parameters"
+	"github.com/slipway-project/slipway/internal/feature/catalog/parameters"
 )
 
 // parameterSchema is the part of a plan's JSON schema that the command line goes by.

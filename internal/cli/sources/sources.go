@@ -16,7 +16,7 @@ import (
 
 	"k8s.io/cli-runtime/pkg/resource"
 
-	"github.com/slipway-project/slipway/internal/manifest"
+	"github.com/slipway-project/slipway/internal/domain/manifest"
 )
 
 // Read returns the manifests that the arguments name.

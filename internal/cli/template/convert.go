@@ -11,7 +11,7 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/slipway-project/slipway/internal/cli/sources"
-	"github.com/slipway-project/slipway/internal/manifest"
+	"github.com/slipway-project/slipway/internal/domain/manifest"
 )
 
 // NewConvert makes `slipway convert`.

@@ -19,8 +19,8 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/slipway-project/slipway/internal/cli/sources"
-	"github.com/slipway-project/slipway/internal/manifest"
-	"github.com/slipway-project/slipway/internal/templates/process"
+	"github.com/slipway-project/slipway/internal/domain/manifest"
+	"github.com/slipway-project/slipway/internal/domain/templating"
 )
 
 type processOptions struct {
@@ -81,7 +81,7 @@ func (o *processOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := process.Set(template, values); err != nil && !o.lenient {
+	if err := templating.Set(template, values); err != nil && !o.lenient {
 		return err
 	}
 	extra, err := labels.ConvertSelectorToLabelsMap(o.labels)
@@ -91,7 +91,7 @@ func (o *processOptions) run(ctx context.Context, args []string) error {
 	if len(extra) > 0 {
 		template.ObjectLabels = labels.Merge(template.ObjectLabels, extra)
 	}
-	objects, err := process.Objects(template)
+	objects, err := templating.Objects(template)
 	if err != nil {
 		return fmt.Errorf("template %q: %w", template.Name, err)
 	}

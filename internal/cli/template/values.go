@@ -9,7 +9,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/slipway-project/slipway/internal/cli/sources"
-	"github.com/slipway-project/slipway/internal/manifest"
+	"github.com/slipway-project/slipway/internal/domain/manifest"
 )
 
 // Values gathers parameters from files of NAME=VALUE lines and from such pairs. A later value replaces an earlier one.

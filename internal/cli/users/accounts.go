@@ -15,11 +15,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/slipway-project/slipway/internal/auth/htpasswd"
 	"github.com/slipway-project/slipway/internal/cli/cluster"
+	"github.com/slipway-project/slipway/internal/domain/manifest"
 	"github.com/slipway-project/slipway/internal/embedded/control"
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
-	"github.com/slipway-project/slipway/internal/manifest"
+	"github.com/slipway-project/slipway/internal/feature/auth/htpasswd"
 )
 
 // NewUser returns `user` and its subcommands.

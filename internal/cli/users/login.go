@@ -17,7 +17,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"github.com/slipway-project/slipway/internal/auth/login"
+	"github.com/slipway-project/slipway/internal/feature/auth/login"
 )
 
 // NewLogin returns `login`.

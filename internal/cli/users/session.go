@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"github.com/slipway-project/slipway/internal/auth/login"
+	"github.com/slipway-project/slipway/internal/feature/auth/login"
 )
 
 var errNoToken = errors.New("the current context has no token; `slipway login` gets one")

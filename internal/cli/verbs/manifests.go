@@ -19,7 +19,7 @@ import (
 	"k8s.io/kubectl/pkg/util/interrupt"
 
 	"github.com/slipway-project/slipway/internal/cli/sources"
-	"github.com/slipway-project/slipway/internal/manifest"
+	"github.com/slipway-project/slipway/internal/domain/manifest"
 )
 
 // readManifests puts our reader in front of a command's -f and -k. kubectl reads

@@ -14,7 +14,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/slipway-project/slipway/internal/imagefile"
+	"github.com/slipway-project/slipway/internal/domain/imagefile"
 )
 
 // Image is the name of the image.

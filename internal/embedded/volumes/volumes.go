@@ -20,7 +20,7 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/slipway-project/slipway/internal/events"
+	"github.com/slipway-project/slipway/internal/kube/events"
 )
 
 const (

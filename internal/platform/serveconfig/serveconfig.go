@@ -14,7 +14,7 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway-project/slipway/internal/apiserver"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
 const (

@@ -1,8 +1,0 @@
-package cli
-
-import "github.com/slipway-project/slipway/internal/cli/template"
-
-func init() {
-	register(groupApps, template.NewProcess)
-	register(groupObjects, template.NewConvert)
-}

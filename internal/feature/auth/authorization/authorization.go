@@ -1,0 +1,51 @@
+// Package authorization serves authorization.openshift.io, which is what the
+// roles and bindings of old templates become, and where oc asks what it may do.
+//
+// It stores nothing. Each request is passed on to Kubernetes as the caller's
+// own, so that RBAC's guard against granting more than one has still holds.
+package authorization
+
+import (
+	"context"
+	"embed"
+
+	authorizationv1 "github.com/openshift/api/authorization/v1"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/rest"
+	restclient "k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/kube/authz"
+)
+
+// Manifests holds the roles that go with the API.
+//
+//go:embed manifests
+var Manifests embed.FS
+
+// Group is authorization.openshift.io/v1.
+var Group = &apiserver.Group{Version: authorizationv1.GroupVersion, AddToScheme: authorizationv1.Install}
+
+// connect returns a client that acts as the request's caller.
+type connect func(context.Context) (client.Client, error)
+
+// Install adds the group to the server. It reaches the cluster with config, and takes the kinds from like.
+func Install(server *apiserver.Server, config *restclient.Config, like client.Client) error {
+	asCaller := connect(func(ctx context.Context) (client.Client, error) {
+		who, _ := request.UserFrom(ctx)
+		config, err := authz.Impersonate(config, who)
+		if err != nil {
+			return nil, err
+		}
+		return client.New(config, client.Options{Scheme: like.Scheme(), Mapper: like.RESTMapper()})
+	})
+	return server.Install(Group, map[string]rest.Storage{
+		"roles":                     roles(asCaller),
+		"clusterroles":              clusterRoles(asCaller),
+		"rolebindings":              roleBindings(asCaller),
+		"clusterrolebindings":       clusterRoleBindings(asCaller),
+		"subjectaccessreviews":      reviews{connect: asCaller},
+		"localsubjectaccessreviews": reviews{connect: asCaller, local: true},
+	})
+}

@@ -1,0 +1,62 @@
+package login
+
+import (
+	"context"
+
+	userv1 "github.com/openshift/api/user/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	"github.com/slipway-project/slipway/internal/feature/auth/htpasswd"
+)
+
+// users is a read-only view of the accounts. The name ~ is the caller.
+type users struct {
+	rest.TableConvertor
+	accounts htpasswd.Store
+}
+
+func (*users) New() runtime.Object     { return &userv1.User{} }
+func (*users) NewList() runtime.Object { return &userv1.UserList{} }
+func (*users) Destroy()                {}
+func (*users) NamespaceScoped() bool   { return false }
+func (*users) GetSingularName() string { return "user" }
+
+func (u *users) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
+	if caller, ok := request.UserFrom(ctx); ok && name == "~" {
+		return userNamed(caller.GetName(), caller.GetGroups()...), nil
+	}
+	accounts, err := u.accounts.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, exists := accounts[name]; !exists {
+		return nil, apierrors.NewNotFound(userv1.Resource("users"), name)
+	}
+	return userNamed(name, oauthGroup), nil
+}
+
+func (u *users) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
+	accounts, err := u.accounts.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	list := &userv1.UserList{}
+	for _, name := range accounts.Names() {
+		if (options.LabelSelector == nil || options.LabelSelector.Matches(labels.Set{})) &&
+			(options.FieldSelector == nil || options.FieldSelector.Matches(fields.Set{metav1.ObjectNameField: name})) {
+			list.Items = append(list.Items, *userNamed(name, oauthGroup))
+		}
+	}
+	return list, nil
+}
+
+func userNamed(name string, groups ...string) *userv1.User {
+	return &userv1.User{ObjectMeta: metav1.ObjectMeta{Name: name}, Groups: groups}
+}

@@ -1,0 +1,120 @@
+package bundle
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/offer"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/sandbox"
+	"github.com/slipway-project/slipway/osb"
+)
+
+// digest is the same for the same values. No parameters and an empty set of them are the same.
+func digest(values ...any) string {
+	for i, value := range values {
+		if set, ok := value.(map[string]any); ok && len(set) == 0 {
+			values[i] = nil
+		}
+	}
+	data, _ := json.Marshal(values) // They came from JSON.
+	return fmt.Sprintf("%.16x", sha256.Sum256(data))
+}
+
+func declaration(declared []apb.Parameter, name string) *apb.Parameter {
+	if i := slices.IndexFunc(declared, func(p apb.Parameter) bool { return p.Name == name }); i >= 0 {
+		return &declared[i]
+	}
+	return nil
+}
+
+// complete fills in defaults, and refuses what is missing or not the user's to set.
+func complete(bundle *offer.Bundle, declared []apb.Parameter, given map[string]any) (map[string]any, error) {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if slices.Contains(bundle.Hidden, name) {
+			return nil, osb.ErrBadRequest.Describe("the parameter %q is set by the administrator", name)
+		}
+		if (apb.Reserved(name) || strings.HasPrefix(name, "ansible_")) && declaration(declared, name) == nil {
+			return nil, osb.ErrBadRequest.Describe("the name %q is reserved, and cannot be a parameter", name)
+		}
+	}
+	values := merged(apb.Defaults(declared), given)
+	for _, p := range declared {
+		if slices.Contains(bundle.Hidden, p.Name) {
+			delete(values, p.Name)
+		} else if p.Required && p.DependsOn == nil && values[p.Name] == nil {
+			return nil, osb.ErrBadRequest.Describe("the parameter %q is required", p.Name)
+		}
+	}
+	if data, _ := json.Marshal(values); len(data) > sandbox.MaxValues {
+		return nil, osb.ErrBadRequest.Describe("the parameters are larger than the limit of %d KiB", sandbox.MaxValues>>10)
+	}
+	return values, nil
+}
+
+// changed returns the plan and all the parameters that an update asks for, or refuses it.
+func changed(bundle *offer.Bundle, inst *record.Instance, req *osb.UpdateRequest) (string, map[string]any, error) {
+	from := bundle.Spec.Plan(inst.Plan)
+	to := from
+	if req.PlanID != "" {
+		to = bundle.PlanByID(req.PlanID)
+	}
+	switch {
+	case to == nil:
+		return "", nil, osb.ErrBadRequest.Describe("%s does not have that plan", bundle.Class)
+	case from == nil: // Any plan is a way out of one that was withdrawn.
+		from = &apb.Plan{}
+	case to != from && !slices.Contains(from.UpdatesTo, to.Name):
+		return "", nil, osb.ErrBadRequest.Describe("plan %q cannot be changed to %q; it can be changed to %q", from.Name, to.Name, from.UpdatesTo)
+	}
+	for _, name := range slices.Sorted(maps.Keys(req.Parameters)) {
+		p := declaration(to.Parameters, name)
+		settable := p != nil && (p.Updatable || declaration(from.Parameters, name) == nil)
+		if !settable && digest(req.Parameters[name]) != digest(inst.Parameters[name]) {
+			return "", nil, osb.ErrBadRequest.Describe("the parameter %q cannot be changed after provisioning", name)
+		}
+	}
+	kept := merged(inst.Parameters, nil)
+	maps.DeleteFunc(kept, func(name string, _ any) bool { return slices.Contains(bundle.Hidden, name) })
+	values, err := complete(bundle, to.Parameters, merged(kept, req.Parameters))
+	return to.Name, values, err
+}
+
+// extraVars returns a bundle's third argument.
+func extraVars(inst *record.Instance, op *record.Operation, cluster string, project sandbox.Standing) ([]byte, error) {
+	parameters := inst.Parameters
+	vars := map[string]any{
+		"namespace": inst.Project, "cluster": cluster, "_apb_plan_id": inst.Plan, "_apb_last_requesting_user": "",
+		"_apb_service_instance_id": inst.ID, "_apb_service_class_id": apb.ClassID(inst.Bundle.Class),
+	}
+	if op.User != nil {
+		vars["_apb_last_requesting_user"] = op.User.Username
+	}
+	if inst.Credentials != nil || op.Action == record.Deprovision {
+		vars["_apb_provision_creds"] = merged(inst.Credentials, nil)
+	}
+	if project != sandbox.Live {
+		vars["_apb_namespace_deleted"] = true
+	}
+	switch binding := inst.Bindings[op.Binding]; op.Action {
+	case record.Update:
+		parameters, vars["_apb_plan_id"], vars["_apb_previous_plan_id"] = op.Parameters, op.Plan, inst.Plan
+	case record.Bind:
+		parameters, vars["_apb_service_binding_id"] = binding.Parameters, op.Binding
+	case record.Unbind:
+		parameters, vars["_apb_service_binding_id"] = nil, op.Binding
+		vars["_apb_plan_id"] = apb.PlanID(inst.Bundle.Class, inst.Plan)
+		vars["_apb_bind_creds"], vars["provision_params"] = merged(binding.Credentials, nil), merged(inst.Parameters, nil)
+		delete(vars, "_apb_service_class_id")
+	}
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(merged(parameters, vars))
+	return []byte(strings.TrimSpace(out.String())), err
+}

@@ -1,0 +1,143 @@
+package binding
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/feature/catalog/access"
+	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
+	"github.com/slipway-project/slipway/internal/feature/catalog/operation"
+	"github.com/slipway-project/slipway/internal/feature/catalog/status"
+)
+
+const (
+	reasonInjecting = "ErrorInjectingBindResult"
+	// credentialsID, on a Secret, is the broker's id of the credentials in it.
+	credentialsID = sc.GroupName + "/binding-id"
+)
+
+func (s *subject) secretKey() client.ObjectKey {
+	return client.ObjectKey{Namespace: s.binding.Namespace, Name: s.binding.Spec.SecretName}
+}
+
+// owns reports whether a Secret is this binding's. It still is after its owner reference was taken
+// off, which is done to keep Secrets when the catalog is removed.
+func (s *subject) owns(secret client.Object) bool {
+	if metav1.GetControllerOfNoCopy(secret) != nil {
+		return metav1.IsControlledBy(secret, s.binding)
+	}
+	return s.bound() && secret.GetAnnotations()[credentialsID] == s.binding.Status.ExternalID
+}
+
+func (s *subject) foreignSecret() error {
+	return status.Problemf(reasonInjecting, "Secret %q exists and does not belong to this binding; delete it, or make a binding with another spec.secretName", s.binding.Spec.SecretName)
+}
+
+// checkSecret reports whether the Secret holds the credentials in use, and returns a Problem if it is not ours.
+func (s *subject) checkSecret(ctx context.Context) (intact bool, err error) {
+	look := func(from client.Reader) (bool, error) {
+		secret := offering.SecretMetadata()
+		if err := from.Get(ctx, s.secretKey(), secret); err != nil {
+			return false, client.IgnoreNotFound(err)
+		}
+		if !s.owns(secret) {
+			return false, s.foreignSecret()
+		}
+		id := secret.Annotations[credentialsID]
+		return id != "" && (id == s.binding.Status.ExternalID || id == s.binding.Status.PendingExternalID), nil
+	}
+	if intact, _ = look(s.loop.Cache); intact {
+		return true, nil
+	}
+	return look(s.loop.Live) // Bad news from the cache may be old.
+}
+
+// store puts credentials into the Secret.
+func (s *subject) store(ctx context.Context, id string, result operation.Result) error {
+	secret := &corev1.Secret{}
+	err := s.loop.Live.Get(ctx, s.secretKey(), secret)
+	switch {
+	case client.IgnoreNotFound(err) != nil:
+		return fmt.Errorf("reading Secret %s: %w", s.binding.Spec.SecretName, err)
+	case err == nil && !s.owns(secret):
+		return s.foreignSecret()
+	case result.Exists && result.Binding.Credentials == nil:
+		if secret.Annotations[credentialsID] == id {
+			return nil // They were stored just before a crash.
+		}
+		return fmt.Errorf("%w: it had made the binding before, and does not repeat the credentials", operation.ErrUnusable)
+	}
+	write := func() error { return s.loop.Client.Update(ctx, secret) }
+	if err != nil {
+		write = func() error { return s.loop.Client.Create(ctx, secret) }
+	}
+
+	sources, err := s.readSources(ctx)
+	if err != nil {
+		return err
+	}
+	if secret.Data, err = transform(result.Binding.Credentials, s.binding.Spec.SecretTransforms, sources); err != nil {
+		return status.Problemf(reasonInjecting, "%v", err)
+	}
+	secret.Namespace, secret.Name = s.binding.Namespace, s.binding.Spec.SecretName
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, credentialsID, id)
+	if err := controllerutil.SetControllerReference(s.binding, secret, s.loop.Client.Scheme(), controllerutil.WithBlockOwnerDeletion(false)); err != nil {
+		return err
+	}
+	if err := write(); apierrors.IsInvalid(err) {
+		return status.Problemf(reasonInjecting, "%v", err)
+	} else if err != nil {
+		return fmt.Errorf("writing Secret %s: %w", secret.Name, err)
+	}
+	return nil
+}
+
+func (s *subject) checkSources(ctx context.Context) error {
+	_, err := s.readSources(ctx)
+	return err
+}
+
+// readSources returns the data of each addKeysFrom, by its place among the transforms.
+func (s *subject) readSources(ctx context.Context) (map[int]map[string][]byte, error) {
+	sources := map[int]map[string][]byte{}
+	for i, transform := range s.binding.Spec.SecretTransforms {
+		if transform.AddKeysFrom == nil {
+			continue
+		}
+		key := sourceKey(s.binding, transform.AddKeysFrom)
+		if key.Namespace != s.binding.Namespace {
+			// Admission has checked this, but every rotation reads again, and rights can be withdrawn.
+			if err := access.ReadSecret(ctx, s.loop.Client, s.binding.Spec.UserInfo, key); err != nil {
+				return nil, err
+			}
+		}
+		var secret corev1.Secret
+		if err := s.loop.Live.Get(ctx, key, &secret); apierrors.IsNotFound(err) {
+			return nil, status.Problemf(reasonInjecting, "Secret %s, named in addKeysFrom, does not exist; create it", key)
+		} else if err != nil {
+			return nil, fmt.Errorf("reading Secret %s: %w", key, err)
+		}
+		sources[i] = secret.Data
+	}
+	return sources, nil
+}
+
+// Release deletes the Secret now, so that a new binding of the same name need not wait for the
+// garbage collector.
+func (s *subject) Release(ctx context.Context) error {
+	if controllerutil.ContainsFinalizer(s.binding, metav1.FinalizerOrphanDependents) {
+		return nil
+	}
+	secret := offering.SecretMetadata()
+	if err := s.loop.Live.Get(ctx, s.secretKey(), secret); err != nil || !metav1.IsControlledBy(secret, s.binding) {
+		return client.IgnoreNotFound(err)
+	}
+	return client.IgnoreNotFound(s.loop.Client.Delete(ctx, secret, client.Preconditions{ResourceVersion: new(secret.ResourceVersion)}))
+}

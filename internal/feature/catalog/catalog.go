@@ -1,0 +1,46 @@
+// Package catalog is the service catalog: it offers what Open Service Brokers list, orders it, and
+// hands the credentials to workloads. This package puts its parts together.
+package catalog
+
+import (
+	"context"
+	"embed"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/slipway-project/slipway/internal/feature/catalog/binding"
+	"github.com/slipway-project/slipway/internal/feature/catalog/instance"
+	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
+	"github.com/slipway-project/slipway/internal/feature/catalog/operation"
+	"github.com/slipway-project/slipway/internal/feature/catalog/status"
+	"github.com/slipway-project/slipway/internal/kube/dialer"
+	"github.com/slipway-project/slipway/internal/kube/events"
+)
+
+// Manifests holds the CRDs, the roles and the webhook's configuration.
+//
+//go:embed manifests
+var Manifests embed.FS
+
+// Options are what the controllers need beside their manager.
+type Options struct {
+	// Namespace is the platform's own.
+	Namespace string
+	// Guard dials namespaced brokers.
+	Guard  *dialer.Dialer
+	Events *events.Recorder
+	Pace   status.Pace
+}
+
+// Setup adds the catalog's controllers.
+func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
+	brokers := &offering.Directory{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Guard: opts.Guard, Namespace: opts.Namespace}
+	if err := offering.Setup(ctx, mgr, brokers, opts.Events, opts.Pace); err != nil {
+		return err
+	}
+	env := &operation.Env{Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Brokers: brokers, Events: opts.Events, Pace: opts.Pace}
+	if err := instance.Setup(ctx, mgr, env); err != nil {
+		return err
+	}
+	return binding.Setup(ctx, mgr, env)
+}

@@ -1,0 +1,108 @@
+package offering
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	crcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/feature/catalog/status"
+	"github.com/slipway-project/slipway/internal/kube/events"
+)
+
+// Setup adds the controller of both kinds of broker. A request with no namespace is for a cluster-wide one.
+func Setup(ctx context.Context, mgr manager.Manager, directory *Directory, recorder *events.Recorder, pace status.Pace) error {
+	if err := indexUses(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
+	}
+	c := &controller{Directory: directory, events: recorder, pace: pace, writer: status.Writer{Client: directory.Client}}
+	directory.relist = c.relist
+	b := builder.ControllerManagedBy(mgr).Named("servicebroker").
+		WithOptions(crcontroller.Options{MaxConcurrentReconciles: 4}).
+		Watches(&sc.ClusterServiceBroker{}, &handler.EnqueueRequestForObject{}).
+		Watches(&sc.ServiceBroker{}, &handler.EnqueueRequestForObject{}).
+		Watches(&sc.ServiceInstance{}, handler.EnqueueRequestsFromMapFunc(c.waitingForInstance)).
+		WatchesMetadata(SecretMetadata(), handler.EnqueueRequestsFromMapFunc(c.usingSecret)).
+		WatchesRawSource(&c.flights).
+		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+			c.queue.Store(&queue)
+			return nil
+		}))
+	for _, kind := range []client.Object{&sc.ClusterServiceClass{}, &sc.ServiceClass{}, &sc.ClusterServicePlan{}, &sc.ServicePlan{}} {
+		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, entry client.Object) []reconcile.Request {
+			return []reconcile.Request{{NamespacedName: Scope(entry.GetNamespace()).Key(entry.(sc.Offering).BrokerName())}}
+		}))
+	}
+	for _, kind := range []client.Object{&sc.ClusterServiceBroker{}, &sc.ServiceBroker{}} {
+		err := mgr.GetFieldIndexer().IndexField(ctx, kind, secretIndex, func(broker client.Object) []string {
+			if ref, _ := broker.(sc.Broker).AuthSecret(); ref != nil {
+				return []string{client.ObjectKey(*ref).String()}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return b.Complete(c)
+}
+
+const secretIndex = "secret"
+
+// relist has a catalog fetched, whether or not it is due.
+func (c *controller) relist(key client.ObjectKey) {
+	c.outdated.Store(key, true)
+	if queue := c.queue.Load(); queue != nil {
+		(*queue).Add(reconcile.Request{NamespacedName: key})
+	}
+}
+
+// waitingForInstance returns an instance's broker if that, or a plan of it, may be waiting to go.
+func (c *controller) waitingForInstance(ctx context.Context, obj client.Object) []reconcile.Request {
+	inst := obj.(*sc.ServiceInstance)
+	s := ScopeOf(inst)
+	key := s.Key(inst.Status.BrokerName)
+	broker, _ := get(ctx, c.Client, key, s.newBroker())
+	waiting := broker != nil && broker.GetDeletionTimestamp() != nil
+	for _, use := range uses(inst) {
+		if use.noun == "plan" && !waiting {
+			plan, _ := s.Plan(ctx, c.Client, use.key.Name)
+			waiting = plan != nil && !offered(plan)
+		}
+	}
+	if !waiting {
+		return nil
+	}
+	return []reconcile.Request{{NamespacedName: key}}
+}
+
+func (c *controller) usingSecret(ctx context.Context, secret client.Object) []reconcile.Request {
+	named := client.MatchingFields{secretIndex: client.ObjectKeyFromObject(secret).String()}
+	return append(Requests(ctx, c.Client, &sc.ClusterServiceBrokerList{}, named), Requests(ctx, c.Client, &sc.ServiceBrokerList{}, named)...)
+}
+
+// Requests returns a request for each cached object that matches.
+func Requests(ctx context.Context, cache client.Reader, list client.ObjectList, matching ...client.ListOption) []reconcile.Request {
+	var requests []reconcile.Request
+	err := cache.List(ctx, list, append(matching, client.UnsafeDisableDeepCopy)...)
+	if err == nil {
+		err = meta.EachListItem(list, func(obj runtime.Object) error {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(obj.(client.Object))})
+			return nil
+		})
+	}
+	if err != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "Cannot find the objects that a change concerns")
+	}
+	return requests
+}

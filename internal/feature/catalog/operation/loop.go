@@ -1,0 +1,183 @@
+package operation
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/feature/catalog/flight"
+	"github.com/slipway-project/slipway/internal/feature/catalog/status"
+	"github.com/slipway-project/slipway/internal/kube/events"
+)
+
+// workers only ever wait for the API server.
+const workers = 16
+
+// A Loop reconciles the objects of one kind.
+type Loop struct {
+	*Env
+	// Writer is also for the subjects' own writes.
+	Writer status.Writer
+
+	subject func() Subject
+	flights flight.Board[reply]
+}
+
+// NewLoop returns a loop over the objects of the empty subjects that subject returns.
+func NewLoop(env *Env, subject func() Subject) *Loop {
+	return &Loop{Env: env, Writer: status.Writer{Client: env.Client}, subject: subject}
+}
+
+// Builder returns the loop's controller, for the caller to add its watches and complete.
+func (l *Loop) Builder(mgr manager.Manager) *builder.Builder {
+	return builder.ControllerManagedBy(mgr).For(l.subject().Object()).WatchesRawSource(&l.flights).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers})
+}
+
+// A turn is one pass over one object. It changes the status in memory, and does what depends on
+// that only after the status is saved.
+type turn struct {
+	*Loop
+	Subject
+	obj client.Object
+	st  *sc.OperationStatus
+
+	// prove has the status written even if it is unchanged, as proof that the object is current.
+	prove     bool
+	afterSave []func()
+	wake      time.Time
+}
+
+// Reconcile implements reconcile.Reconciler.
+func (l *Loop) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	subject := l.subject()
+	t := &turn{Loop: l, Subject: subject, obj: subject.Object(), st: subject.Status()}
+	if err := l.Client.Get(ctx, req.NamespacedName, t.obj); err != nil {
+		if apierrors.IsNotFound(err) {
+			l.flights.Drop(req.NamespacedName)
+			l.Writer.Forget(req.NamespacedName)
+		}
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	if l.Writer.Behind(t.obj) {
+		return reconcile.Result{}, nil
+	}
+	switch err := t.run(ctx); {
+	case errors.Is(err, ErrAgain), apierrors.IsConflict(err), apierrors.IsNotFound(err):
+		// A watch event is on its way, and will come first.
+		return reconcile.Result{RequeueAfter: l.Pace.FirstRetry}, nil
+	case err != nil || t.wake.IsZero():
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(t.wake), time.Millisecond)}, nil
+}
+
+func (t *turn) run(ctx context.Context) error {
+	t.tellHistory()
+	if t.deleting() {
+		if done, err := t.finishDeletion(ctx); done || err != nil {
+			return err
+		}
+	}
+	before := t.obj.DeepCopyObject()
+	err := t.step(ctx)
+	if problem, ok := errors.AsType[*status.Problem](err); ok {
+		t.warn(t.Words(t.stage()).Condition, problem.Reason, problem.Message)
+		t.wakeAt(time.Now().Add(t.Pace.Recheck()))
+	} else if err != nil {
+		return err
+	}
+	if t.prove || !equality.Semantic.DeepEqual(before, t.obj) {
+		if err := t.Writer.Save(ctx, t.obj); err != nil {
+			return err
+		}
+	}
+	for _, act := range t.afterSave {
+		act()
+	}
+	return nil
+}
+
+func (t *turn) step(ctx context.Context) error {
+	switch f := t.flights.Of(t.obj); {
+	case f != nil && f.Landed():
+		t.then(func() { t.flights.Drop(client.ObjectKeyFromObject(t.obj)) })
+		t.wakeAt(time.Now())
+		if f.Withdrawn {
+			t.withdrawn(f.Reply)
+			return nil
+		}
+		return t.record(ctx, &f.Reply)
+	case f != nil:
+		if t.deleting() && t.stage() != Remove {
+			if !t.st.AsyncOpInProgress {
+				f.Withdraw()
+			}
+			if status.Reason(&t.st.CommonStatus, sc.ConditionReady) != reasonWaiting {
+				t.progress("", "")
+			}
+		}
+		return nil
+	case t.st.AsyncOpInProgress:
+		return t.poll(ctx, 0, 0)
+	}
+	return t.decide(ctx)
+}
+
+// finishDeletion lets a deleted object go if nothing is left to do for it at a broker.
+func (t *turn) finishDeletion(ctx context.Context) (done bool, err error) {
+	held := t.Holdings()
+	if controllerutil.ContainsFinalizer(t.obj, sc.Finalizer) {
+		holding := held.Delivered || held.Unconfirmed || !held.RevokeAt.IsZero()
+		if holding && !status.Abandoned(t.obj) {
+			if detached, err := t.Detached(ctx); !detached || err != nil {
+				return false, err
+			}
+		}
+		if err := t.Release(ctx); err != nil {
+			return false, err
+		}
+		if holding {
+			t.Events.Tell(t.obj, events.Outcome{Reason: "Abandoned", Message: "Deleted without calling the broker, which may still hold it"})
+		}
+		if err := t.Events.Flush(ctx, t.obj); err != nil {
+			return false, err
+		}
+		if err := t.Writer.Release(ctx, t.obj); err != nil {
+			return false, err
+		}
+	}
+	t.flights.Drop(client.ObjectKeyFromObject(t.obj))
+	return true, nil
+}
+
+// stage is the kind of operation that the object is in, or would be in next.
+func (t *turn) stage() Kind {
+	switch {
+	case t.st.CurrentOperation != "":
+		return kindOf(t.st.CurrentOperation)
+	case t.deleting() || t.st.OrphanMitigationInProgress:
+		return Remove
+	}
+	return Create
+}
+
+func (t *turn) deleting() bool { return t.obj.GetDeletionTimestamp() != nil }
+
+func (t *turn) then(act func()) { t.afterSave = append(t.afterSave, act) }
+
+func (t *turn) wakeAt(at time.Time) {
+	if !at.IsZero() && (t.wake.IsZero() || at.Before(t.wake)) {
+		t.wake = at
+	}
+}

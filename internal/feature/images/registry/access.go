@@ -1,0 +1,171 @@
+package registry
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"net/http"
+	"path"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/distribution/distribution/v3/registry/api/errcode"
+	"github.com/opencontainers/go-digest"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/feature/images/pullsecret"
+)
+
+const (
+	rememberUser = 10 * time.Second
+	howToLogIn   = "log in with any user name, and a cluster token as the password"
+)
+
+var (
+	route       = regexp.MustCompile(`^/v2/([a-z0-9-]{1,63})/([^/]+)/(manifests/[^/]+|tags/list|blobs/uploads/[^/]*|blobs/[^/]+)$`)
+	errStranger = errors.New("unknown credentials")
+)
+
+// caller is who is asking.
+type caller struct {
+	user.Info
+
+	// pullOnly is set for the credentials that pods are given.
+	pullOnly bool
+}
+
+// ServeHTTP lets through to distribution only what the cluster allows.
+func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	ctx := req.Context()
+	who, err := r.authenticate(req)
+	if errors.Is(err, errStranger) {
+		refuse(w, errcode.ErrorCodeUnauthorized, howToLogIn)
+		return
+	} else if err != nil {
+		refuse(w, errcode.ErrorCodeUnavailable, "checking your credentials: %v", err)
+		return
+	}
+	parts := route.FindStringSubmatch(req.URL.Path)
+	switch {
+	case req.URL.Path == "/v2/":
+		r.app.ServeHTTP(w, req)
+		return
+	case req.URL.Path == "/v2/_catalog" || req.Method == http.MethodDelete && parts != nil && !strings.HasPrefix(parts[3], "blobs/uploads/"):
+		refuse(w, errcode.ErrorCodeUnsupported, "list and delete images through their image streams")
+		return
+	case parts == nil || !imagestream.ValidName(parts[2]):
+		refuse(w, errcode.ErrorCodeNameInvalid, "a repository's name has the form PROJECT/STREAM")
+		return
+	}
+	stream, verb, action := types.NamespacedName{Namespace: parts[1], Name: parts[2]}, imagestream.Pull, "pull from"
+	if req.Method != http.MethodGet && req.Method != http.MethodHead || strings.HasPrefix(parts[3], "blobs/uploads/") {
+		verb, action = imagestream.Push, "push to"
+	}
+	switch repo, err := r.open(ctx, who, verb, stream); {
+	case apierrors.IsNotFound(err):
+		refuse(w, errcode.ErrorCodeNameUnknown, "there is no project %s", stream.Namespace)
+	case err != nil:
+		refuse(w, errcode.ErrorCodeUnavailable, "checking your access: %v", err)
+	case repo == nil:
+		refuse(w, errcode.ErrorCodeDenied, "%s may not %s %s", who.GetName(), action, stream)
+	default:
+		if verb == imagestream.Push && r.beforePush(w, req, who, repo) {
+			return
+		}
+		r.app.ServeHTTP(w, req.WithContext(context.WithValue(ctx, repoKey{}, repo)))
+	}
+}
+
+// open returns a stream's repository, or nil if the caller may not use it so.
+func (r *Registry) open(ctx context.Context, who caller, verb string, stream types.NamespacedName) (*repo, error) {
+	if who.pullOnly && verb != imagestream.Pull {
+		return nil, nil
+	}
+	if decision, _, err := r.Authorizer.Authorize(ctx, imagestream.Access(who.Info, verb, stream)); decision != authorizer.DecisionAllow {
+		return nil, err
+	}
+	var project corev1.Namespace
+	if err := r.Client.Get(ctx, types.NamespacedName{Name: stream.Namespace}, &project); err != nil {
+		return nil, err
+	}
+	// With the UID in its path, a project inherits nothing from an earlier one of its name.
+	return &repo{Registry: r, key: stream, folder: path.Join(stream.Namespace, string(project.UID), stream.Name)}, nil
+}
+
+// beforePush leases the blob of an upload, and answers a request to mount one
+// that the caller may pull. Any other mount becomes an ordinary upload.
+func (r *Registry) beforePush(w http.ResponseWriter, req *http.Request, who caller, into *repo) (answered bool) {
+	query := req.URL.Query()
+	if id, err := digest.Parse(query.Get("digest")); err == nil {
+		_ = r.disk.locked(false, func() error { return into.lease(id) }) // A full disk fails the upload itself.
+	}
+	if !query.Has("mount") && !query.Has("from") {
+		return false
+	}
+	id, err := digest.Parse(query.Get("mount"))
+	project, name, _ := strings.Cut(query.Get("from"), "/")
+	query.Del("mount")
+	query.Del("from")
+	req.URL.RawQuery = query.Encode()
+	if err != nil || !imagestream.ValidName(project) || !imagestream.ValidName(name) {
+		return false
+	}
+	from, _ := r.open(req.Context(), who, imagestream.Pull, types.NamespacedName{Namespace: project, Name: name})
+	if from == nil || !r.disk.has(from.folder, layerLinks, id) {
+		return false
+	}
+	if r.disk.locked(false, func() error { return errors.Join(into.lease(id), r.disk.link(into.folder, layerLinks, id)) }) != nil {
+		return false
+	}
+	w.Header().Set("Location", "/v2/"+into.key.String()+"/blobs/"+id.String())
+	w.Header().Set("Docker-Content-Digest", id.String())
+	w.WriteHeader(http.StatusCreated)
+	return true
+}
+
+func (r *Registry) authenticate(req *http.Request) (caller, error) {
+	_, token, basic := req.BasicAuth()
+	if !basic {
+		_, token, _ = strings.Cut(req.Header.Get("Authorization"), "Bearer ")
+	}
+	if token == "" {
+		return caller{}, errStranger
+	}
+	key := sha256.Sum256([]byte(token))
+	cached, _ := r.users.Get(key)
+	if who, known := cached.(caller); known {
+		return who, nil
+	}
+	who, err := r.identify(req.Context(), token)
+	if err == nil && who.Info == nil {
+		err = errStranger
+	}
+	if err == nil {
+		r.users.Add(key, who, rememberUser)
+	}
+	return who, err
+}
+
+func (r *Registry) identify(ctx context.Context, token string) (caller, error) {
+	if strings.HasPrefix(token, pullsecret.Prefix) {
+		account, err := pullsecret.Verify(ctx, r.Client, token)
+		return caller{Info: account, pullOnly: true}, err
+	}
+	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
+	if err := r.Client.Create(ctx, review); err != nil || !review.Status.Authenticated {
+		return caller{}, err
+	}
+	found := review.Status.User
+	info := &user.DefaultInfo{Name: found.Username, UID: found.UID, Groups: found.Groups, Extra: map[string][]string{}}
+	for key, values := range found.Extra {
+		info.Extra[key] = values
+	}
+	return caller{Info: info}, nil
+}

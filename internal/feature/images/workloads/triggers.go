@@ -1,0 +1,99 @@
+package workloads
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	imagev1 "github.com/openshift/api/image/v1"
+	"github.com/openshift/library-go/pkg/image/trigger"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/slipway-project/slipway/internal/kube/events"
+)
+
+// triggeredBy indexes workloads by the streams that their triggers name.
+const triggeredBy = "triggeredBy"
+
+// triggerController follows streams for one kind of workload, of which it caches only the metadata.
+type triggerController struct {
+	*Resolver
+
+	kind   schema.GroupVersionKind
+	empty  client.Object
+	cached client.Reader
+	events *events.Recorder
+}
+
+// AddTriggerControllers makes workloads follow the streams in their image.openshift.io/triggers annotation.
+func (r *Resolver) AddTriggerControllers(ctx context.Context, mgr manager.Manager, recorder *events.Recorder) error {
+	annotated := predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetAnnotations()[trigger.TriggerAnnotationKey] != "" })
+	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
+	for _, empty := range []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.CronJob{}} {
+		kind, err := r.Client.GroupVersionKindFor(empty)
+		if err != nil {
+			return err
+		}
+		c := &triggerController{Resolver: r, kind: kind, empty: empty, cached: mgr.GetCache(), events: recorder}
+		partial := &metav1.PartialObjectMetadata{}
+		partial.SetGroupVersionKind(kind)
+		if err := mgr.GetFieldIndexer().IndexField(ctx, partial, triggeredBy, triggeringStreams); err != nil {
+			return fmt.Errorf("indexing %s: %w", kind.Kind, err)
+		}
+		if err := builder.ControllerManagedBy(mgr).Named("image-trigger-"+strings.ToLower(kind.Kind)).
+			For(empty, builder.OnlyMetadata, builder.WithPredicates(annotated, edited)).
+			Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(c.triggered)).
+			Complete(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func triggeringStreams(obj client.Object) (keys []string) {
+	triggers, _ := triggersOf(obj) // Reconcile reports it.
+	for _, t := range triggers {
+		stream, _ := sourceOf(obj, t)
+		keys = append(keys, stream.String())
+	}
+	return keys
+}
+
+func (c *triggerController) triggered(ctx context.Context, stream client.Object) (requests []reconcile.Request) {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(c.kind.GroupVersion().WithKind(c.kind.Kind + "List"))
+	// The index exists, so this cannot fail.
+	_ = c.cached.List(ctx, list, client.MatchingFields{triggeredBy: client.ObjectKeyFromObject(stream).String()})
+	for i := range list.Items {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
+	}
+	return requests
+}
+
+func (c *triggerController) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	obj, _ := c.empty.DeepCopyObject().(client.Object)
+	if err := c.Client.Get(ctx, req.NamespacedName, obj); err != nil || obj.GetDeletionTimestamp() != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	before, _ := obj.DeepCopyObject().(client.Object)
+	failed := c.applyTriggers(ctx, obj, nil)
+	if !equality.Semantic.DeepEqual(before, obj) {
+		if err := c.Client.Patch(ctx, obj, client.StrategicMergeFrom(before, client.MergeFromWithOptimisticLock{})); err != nil {
+			return reconcile.Result{}, client.IgnoreNotFound(err)
+		}
+	}
+	if failed != nil {
+		c.events.Warning(obj, "ImageTriggerFailed", failed.Error())
+	}
+	return reconcile.Result{}, failed // Retried with back-off, since a missing role may be granted.
+}

@@ -1,0 +1,93 @@
+// Package render turns layers of configuration into what a program is run with.
+package render
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	operatorv1 "github.com/openshift/api/operator/v1"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
+)
+
+// Verbosity returns the klog level of a logLevel. Normal is 0, which leaves a program as it starts.
+func Verbosity(level operatorv1.LogLevel) int {
+	return map[operatorv1.LogLevel]int{operatorv1.Debug: 4, operatorv1.Trace: 6, operatorv1.TraceAll: 8}[level]
+}
+
+// KubeAPIServer merges the defaults, the log level, what was observed and the overrides, of which
+// later ones win. What kube-apiserver has no use for is left out, and so causes no restart.
+func KubeAPIServer(observed, overrides map[string]any, level operatorv1.LogLevel) (apiserverconfig.Config, error) {
+	base := apiserverconfig.Defaults()
+	if v := Verbosity(level); v > 0 {
+		base.APIServerArguments = map[string][]string{"v": {strconv.Itoa(v)}}
+	}
+	defaults, err := Fields(base)
+	if err != nil {
+		return base, err
+	}
+	content, err := json.Marshal(Merge(Merge(defaults, observed), overrides))
+	if err != nil {
+		return base, err
+	}
+	var config apiserverconfig.Config
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(content, &config); err != nil {
+		return base, fmt.Errorf("reading the configuration: %w", err)
+	}
+	return config, config.Validate()
+}
+
+// Unknown returns the paths in overrides that are no part of kube-apiserver's configuration.
+func Unknown(overrides map[string]any) (paths []string) {
+	content, _ := json.Marshal(overrides)
+	problems, _ := kjson.UnmarshalStrict(content, &apiserverconfig.Config{}, kjson.DisallowUnknownFields)
+	for _, problem := range problems {
+		if unknown, ok := problem.(kjson.FieldError); ok { //nolint:errorlint // These are never wrapped.
+			paths = append(paths, unknown.FieldPath())
+		}
+	}
+	return paths
+}
+
+// Fields returns value as its JSON would be decoded.
+func Fields(value any) (map[string]any, error) {
+	content, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	fields := map[string]any{}
+	err = kjson.UnmarshalCaseSensitivePreserveInts(content, &fields)
+	return fields, err
+}
+
+// Merge returns over laid on base, and changes neither. Objects merge; lists and scalars replace.
+func Merge(base, over map[string]any) map[string]any {
+	merged := map[string]any{}
+	maps.Copy(merged, base)
+	for key, value := range over {
+		under, both := merged[key].(map[string]any)
+		if inner, isObject := value.(map[string]any); isObject && both {
+			value = Merge(under, inner)
+		}
+		merged[key] = value
+	}
+	return merged
+}
+
+// Leaves returns the paths of the lists and scalars in fields, in order.
+func Leaves(fields map[string]any) (paths []string) {
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		inner, isObject := fields[key].(map[string]any)
+		if !isObject {
+			paths = append(paths, key)
+		}
+		for _, path := range Leaves(inner) {
+			paths = append(paths, key+"."+path)
+		}
+	}
+	return paths
+}
