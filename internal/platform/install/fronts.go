@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/slipway-project/slipway/internal/kube/apply"
 )
 
 // FrontAnnotation, set to "true" on a Service without a selector, puts it in
@@ -63,7 +65,7 @@ func Slices(objects []Object, ports map[string]int32, endpoints []discoveryv1.En
 	for _, obj := range Fronts(objects) {
 		var service corev1.Service
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &service); err != nil {
-			return nil, fmt.Errorf("reading %s: %w", describe(obj), err)
+			return nil, fmt.Errorf("reading %s: %w", apply.Describe(obj), err)
 		}
 		if service.Spec.Selector != nil {
 			continue
@@ -72,7 +74,7 @@ func Slices(objects []Object, ports map[string]int32, endpoints []discoveryv1.En
 		for _, port := range service.Spec.Ports {
 			number, known := ports[port.TargetPort.StrVal]
 			if !known {
-				return nil, fmt.Errorf("%s: targetPort %s is not one of the platform's listeners", describe(obj), port.TargetPort.String())
+				return nil, fmt.Errorf("%s: targetPort %s is not one of the platform's listeners", apply.Describe(obj), port.TargetPort.String())
 			}
 			slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &port.Name, Port: &number, Protocol: new(corev1.ProtocolTCP)})
 		}

@@ -9,12 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/slipway-project/slipway/internal/kube/apply"
 )
 
 // awaitHealth says each new reason for waiting.
 func (c *Cluster) awaitHealth(ctx context.Context, limit time.Duration, say func(string)) error {
 	said := map[string]bool{}
-	err := persist(ctx, limit, func(ctx context.Context) error {
+	err := apply.Retry(ctx, limit, func(ctx context.Context) error {
 		err := c.health(ctx)
 		if err != nil && !said[err.Error()] {
 			said[err.Error()] = true
@@ -45,30 +47,30 @@ func (c *Cluster) health(ctx context.Context) error {
 	}
 	for i := range pods {
 		if trouble := trouble(&pods[i]); trouble != "" && pods[i].DeletionTimestamp == nil {
-			return notYet("pod %s: %s", pods[i].Name, trouble)
+			return apply.NotYet("pod %s: %s", pods[i].Name, trouble)
 		}
 	}
 	status := deployment.Status
 	for _, condition := range status.Conditions {
 		if condition.Type == "ReplicaFailure" {
-			return notYet("%s", condition.Message)
+			return apply.NotYet("%s", condition.Message)
 		}
 	}
 	if status.ObservedGeneration < deployment.Generation || status.UpdatedReplicas < replicas || status.Replicas > replicas || status.AvailableReplicas < replicas {
-		return notYet("the pods are starting")
+		return apply.NotYet("the pods are starting")
 	}
 	for _, pod := range pods {
 		if pod.Status.Phase != corev1.PodRunning {
 			continue
 		}
 		if pod.DeletionTimestamp != nil {
-			return notYet("the old pods are stopping")
+			return apply.NotYet("the old pods are stopping")
 		}
 		answer, err := c.kube.CoreV1().Pods(Namespace).ProxyGet("https", pod.Name, fmt.Sprint(PodPorts[APIPort]), "/readyz/platform", nil).DoRaw(ctx)
 		if reason, found := strings.CutPrefix(strings.TrimSpace(string(answer)), "internal server error: "); found {
-			return notYet("%s", reason)
+			return apply.NotYet("%s", reason)
 		} else if err != nil {
-			return notYet("pod %s: %v", pod.Name, err)
+			return apply.NotYet("pod %s: %v", pod.Name, err)
 		}
 	}
 	return nil

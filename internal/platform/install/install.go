@@ -10,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/kube/apply"
 )
 
 // Request describes an installation in pods.
@@ -90,7 +92,7 @@ func (c *Cluster) values(ctx context.Context, given *Values) (Values, error) {
 func (c *Cluster) applySettings(ctx context.Context, plan []Object, values Values) error {
 	for _, s := range values.settings() {
 		target := plan[slices.IndexFunc(plan, s.concerns)]
-		err := each(ctx, []Object{target}, "setting "+s.value+" in", func(ctx context.Context, obj Object) error {
+		err := apply.Each(ctx, []Object{target}, "setting "+s.value+" in", func(ctx context.Context, obj Object) error {
 			found, err := c.live(ctx, obj)
 			if err != nil {
 				return err

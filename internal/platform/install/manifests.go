@@ -3,16 +3,14 @@ package install
 
 import (
 	"embed"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/slipway-project/slipway/internal/kube/apply"
 )
 
 const (
@@ -53,7 +51,7 @@ func Read(fsys fs.FS) ([]Object, error) {
 			return err
 		}
 		defer func() { _ = file.Close() }()
-		found, err := Decode(file)
+		found, err := apply.Decode(file)
 		if err != nil {
 			return fmt.Errorf("reading manifest %s: %w", name, err)
 		}
@@ -61,30 +59,6 @@ func Read(fsys fs.FS) ([]Object, error) {
 		return nil
 	})
 	return objects, err
-}
-
-// Decode returns the objects of a stream of YAML or JSON.
-func Decode(r io.Reader) ([]Object, error) {
-	var objects []Object
-	for documents := yaml.NewYAMLOrJSONDecoder(r, 4096); ; {
-		var document runtime.RawExtension
-		switch err := documents.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return objects, nil
-		case err != nil:
-			return nil, err
-		case len(document.Raw) == 0:
-			continue
-		}
-		obj := &unstructured.Unstructured{}
-		if err := utiljson.Unmarshal(document.Raw, &obj.Object); err != nil {
-			return nil, err
-		}
-		if obj.GetAPIVersion() == "" || obj.GetKind() == "" || obj.GetName() == "" {
-			return nil, fmt.Errorf("object %d lacks apiVersion, kind or metadata.name", len(objects)+1)
-		}
-		objects = append(objects, obj)
-	}
 }
 
 // manifests converts typed objects, which must carry their apiVersion and kind.
@@ -99,8 +73,4 @@ func manifests(typed ...any) ([]Object, error) {
 		objects[i] = &unstructured.Unstructured{Object: fields}
 	}
 	return objects, nil
-}
-
-func describe(obj Object) string {
-	return obj.GetKind() + " " + path.Join(obj.GetNamespace(), obj.GetName())
 }

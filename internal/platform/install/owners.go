@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/kube/apply"
 )
 
 // Once an APIService is gone, kube-apiserver answers 404 for its objects. The
@@ -85,7 +87,7 @@ func (c *Cluster) restoreOwners(ctx context.Context) error {
 }
 
 func (c *Cluster) fileOwners(ctx context.Context, objects []Object, park func(metav1.OwnerReference) bool) error {
-	return each(ctx, objects, "changing the owners of", func(ctx context.Context, obj Object) error {
+	return apply.Each(ctx, objects, "changing the owners of", func(ctx context.Context, obj Object) error {
 		return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 			found := &metav1.PartialObjectMetadata{}
 			found.SetGroupVersionKind(obj.GroupVersionKind())

@@ -7,6 +7,8 @@ import (
 	"testing/fstest"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-project/slipway/internal/kube/apply"
 )
 
 var part = Contents{Manifests: []fs.FS{fstest.MapFS{"part.yaml": {Data: []byte(`
@@ -26,7 +28,7 @@ data:
 func expect(t *testing.T, objects []Object, name, want string) {
 	t.Helper()
 	for _, obj := range objects {
-		if describe(obj) != name {
+		if apply.Describe(obj) != name {
 			continue
 		}
 		text, err := yaml.Marshal(obj)

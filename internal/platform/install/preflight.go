@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/kube/apply"
 )
 
 var oldestKubernetes = version.MajorMinor(1, 34)
@@ -99,7 +101,7 @@ func (c *Cluster) checkAPIsAreFree(ctx context.Context, plan []Object) error {
 	}
 	for _, crd := range crds {
 		if !installed(crd) && names[crd.GetName()] {
-			taken = append(taken, describe(crd))
+			taken = append(taken, apply.Describe(crd))
 		}
 	}
 	if len(taken) > 0 {

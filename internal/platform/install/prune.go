@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/kube/apply"
 )
 
 func kindV1(group, kind string) schema.GroupVersionKind {
@@ -65,7 +67,7 @@ func (c *Cluster) Prune(ctx context.Context, keep []Object) error {
 		}
 		stale := slices.DeleteFunc(found, func(obj Object) bool {
 			return obj.GetAnnotations()[CreateOnly] == "true" ||
-				slices.ContainsFunc(keep, func(kept Object) bool { return describe(kept) == describe(obj) })
+				slices.ContainsFunc(keep, func(kept Object) bool { return apply.Describe(kept) == apply.Describe(obj) })
 		})
 		if err := c.Delete(ctx, stale); err != nil {
 			return err
@@ -76,9 +78,9 @@ func (c *Cluster) Prune(ctx context.Context, keep []Object) error {
 
 // Delete deletes those of the objects that exist.
 func (c *Cluster) Delete(ctx context.Context, objects []Object) error {
-	return each(ctx, objects, "deleting", c.delete)
+	return apply.Each(ctx, objects, "deleting", c.delete)
 }
 
 func (c *Cluster) delete(ctx context.Context, obj Object) error {
-	return client.IgnoreNotFound(c.client.Delete(ctx, obj.DeepCopy(), client.PropagationPolicy(metav1.DeletePropagationBackground)))
+	return apply.Delete(ctx, c.client, obj)
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
+	"github.com/slipway-project/slipway/internal/kube/apply"
 )
 
 var instanceKind = schema.GroupVersionKind{Group: "servicecatalog.k8s.io", Version: "v1beta1", Kind: "ServiceInstance"}
@@ -77,11 +78,11 @@ func (c *Cluster) stop(ctx context.Context) error {
 		return err
 	}
 	// In the foreground, it is gone only once its pods are.
-	return each(ctx, deployments, "stopping", func(ctx context.Context, obj Object) error {
+	return apply.Each(ctx, deployments, "stopping", func(ctx context.Context, obj Object) error {
 		if err := c.client.Delete(ctx, obj.DeepCopy(), client.PropagationPolicy(metav1.DeletePropagationForeground)); err != nil {
 			return client.IgnoreNotFound(err)
 		}
-		return notYet("its pods are still there")
+		return apply.NotYet("its pods are still there")
 	})
 }
 
@@ -114,7 +115,7 @@ func (c *Cluster) serveAll(ctx context.Context) error {
 	}
 	held := slices.DeleteFunc(crds, func(crd Object) bool { return crd.GetAnnotations()[HeldAnnotation] == "" })
 	serve := client.RawPatch(types.JSONPatchType, []byte(`[{"op": "replace", "path": "/spec/versions/0/served", "value": true}]`))
-	return each(ctx, held, "serving", func(ctx context.Context, crd Object) error {
+	return apply.Each(ctx, held, "serving", func(ctx context.Context, crd Object) error {
 		if err := c.client.Patch(ctx, crd.DeepCopy(), serve); err != nil {
 			return client.IgnoreNotFound(err)
 		}
@@ -138,7 +139,7 @@ func (c *Cluster) eachStored(ctx context.Context, group, doing string, do func(c
 		if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
 			return err
 		}
-		if err := each(ctx, objects, doing, do); err != nil {
+		if err := apply.Each(ctx, objects, doing, do); err != nil {
 			return err
 		}
 	}
@@ -155,7 +156,7 @@ func (c *Cluster) setGuards(ctx context.Context, on bool) error {
 			return client.IgnoreNotFound(err)
 		}
 		if err = c.client.Update(ctx, record); apierrors.IsForbidden(err) {
-			return notYet("%v", err) // The deleted policy stays in force for a moment.
+			return apply.NotYet("%v", err) // The deleted policy stays in force for a moment.
 		}
 		return client.IgnoreNotFound(err)
 	})
@@ -168,7 +169,7 @@ func (c *Cluster) releaseSandboxBindings(ctx context.Context) error {
 		return err
 	}
 	release := client.RawPatch(types.StrategicMergePatchType, []byte(`{"metadata":{"$deleteFromPrimitiveList/finalizers":["slipway.internal/bundle-cleanup"]}}`))
-	return each(ctx, bindings, "releasing", func(ctx context.Context, obj Object) error {
+	return apply.Each(ctx, bindings, "releasing", func(ctx context.Context, obj Object) error {
 		return client.IgnoreNotFound(c.client.Patch(ctx, obj.DeepCopy(), release))
 	})
 }
@@ -206,10 +207,10 @@ func (c *Cluster) purge(ctx context.Context) error {
 	if err := c.Delete(ctx, doomed); err != nil {
 		return err
 	}
-	return each(ctx, doomed, "waiting for", func(ctx context.Context, obj Object) error {
+	return apply.Each(ctx, doomed, "waiting for", func(ctx context.Context, obj Object) error {
 		if _, err := c.live(ctx, obj); err != nil {
 			return client.IgnoreNotFound(err)
 		}
-		return notYet("it is still being deleted")
+		return apply.NotYet("it is still being deleted")
 	})
 }
