@@ -4,19 +4,20 @@ import (
 	"fmt"
 
 	"github.com/slipway-project/slipway/internal/embedded/pki"
+	"github.com/slipway-project/slipway/internal/embedded/supervisor"
 	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
 )
 
-func (c *cluster) apiserver(etcd *component) *component {
-	part := &component{
-		name:  "kube-apiserver",
-		after: []*component{etcd},
-		args:  c.engine("kube-apiserver", c.apiserverArgs()...),
-		probe: c.probeURL(adminID, "https://"+c.ports.local(apiPort)+"/readyz"),
+func (c *cluster) apiserver(etcd *supervisor.Component) *supervisor.Component {
+	part := &supervisor.Component{
+		Name:  "kube-apiserver",
+		After: []*supervisor.Component{etcd},
+		Args:  c.engine("kube-apiserver", c.apiserverArgs()...),
+		Probe: c.probeURL(adminID, "https://"+c.ports.local(apiPort)+"/readyz"),
 	}
 	if !c.Bare {
-		r := &revised{cluster: c, part: part, store: apiserverconfig.Store(c.Dir.Path(platformState, apiserverconfig.Folder))}
-		part.prepare, part.start = r.prepare, r.start
+		r := &revisions{cluster: c, part: part, store: apiserverconfig.Store(c.Dir.Path(platformState, apiserverconfig.Folder))}
+		part.Prepare, part.Start = r.prepare, r.start
 	}
 	return part
 }

@@ -3,14 +3,10 @@ package embedded
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
-	"net"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -22,6 +18,7 @@ import (
 	"github.com/slipway-project/slipway/internal/embedded/control"
 	"github.com/slipway-project/slipway/internal/embedded/node"
 	"github.com/slipway-project/slipway/internal/embedded/process"
+	"github.com/slipway-project/slipway/internal/embedded/supervisor"
 )
 
 // cluster is the supervisor's state.
@@ -34,7 +31,7 @@ type cluster struct {
 	// node is nil with NoNode.
 	node       *node.Node
 	admin      kubernetes.Interface
-	components []*component
+	components *supervisor.Group
 
 	started atomic.Bool
 	purge   atomic.Bool
@@ -137,31 +134,16 @@ func (c *cluster) assemble(ctx context.Context, id string) (err error) {
 		return err
 	}
 	c.ports.publish(c.dial)
-	c.components = c.plan()
+	c.components = supervisor.NewGroup(supervisor.Host{LogDir: c.Dir.Path("logs"), Env: c.environment(), Launch: c.launch}, c.listComponents())
 	return nil
 }
 
-// plan lists the components, each after those that it needs.
-func (c *cluster) plan() []*component {
-	etcd := c.etcd()
-	apiserver := c.apiserver(etcd)
-	parts := []*component{etcd, apiserver}
-	controllers := c.controllers(apiserver)
-	if !c.Bare {
-		parts = append(parts, c.platform())
-		// The garbage collector and quota look for new APIs only every 30 s, so they
-		// start after the platform's are served.
-		controllers.gate = c.probePlatform("discovery")
-	}
-	parts = append(parts, controllers)
-	if !c.NoNode {
-		parts = append(parts, c.nodeComponents(apiserver)...)
-	}
-	return parts
-}
-
 func (c *cluster) run(ctx context.Context) error {
-	if err := c.startComponents(ctx); err != nil {
+	began := time.Now()
+	err := c.components.Start(ctx, func(name string) {
+		c.observer.Say(fmt.Sprintf("  %-24s ready after %4.1f s", name, time.Since(began).Seconds()))
+	})
+	if err != nil {
 		if ctx.Err() != nil {
 			return errors.New("stopped before the cluster was ready")
 		}
@@ -203,36 +185,16 @@ func (c *cluster) shutDown() error {
 	if gently && c.node != nil && c.started.Load() {
 		c.stopPods()
 	}
-	c.stopChildren(gently)
+	if c.components != nil {
+		c.components.Stop(gently)
+	}
 	if c.node != nil {
 		c.node.Stop()
 	}
 	return removeCgroup(c.Dir)
 }
 
-// Status implements control.Supervisor.
-func (c *cluster) Status(ctx context.Context) (control.Status, error) {
-	status := control.Status{
-		PID:        os.Getpid(),
-		Kubeconfig: c.Dir.Kubeconfig(),
-		API:        "https://" + c.ports.published(apiPort),
-		Console:    c.consoleURL(),
-		Registry:   c.ports.published(registryPort),
-		Router:     c.ports.published(routerPort),
-		RouterTLS:  c.ports.published(routerTLSPort),
-		Ready:      c.started.Load(),
-		Components: make([]control.Component, len(c.components)),
-	}
-	var probes sync.WaitGroup
-	for i, part := range c.components {
-		probes.Go(func() { status.Components[i] = part.status(ctx) })
-	}
-	probes.Wait()
-	for _, part := range status.Components {
-		status.Ready = status.Ready && part.Healthy
-	}
-	return status, nil
-}
+func (c *cluster) restartChildren(ctx context.Context) error { return c.components.Restart(ctx) }
 
 // Down implements control.Supervisor.
 func (c *cluster) Down(ctx context.Context, purge bool) (int, error) {
@@ -246,47 +208,4 @@ func (c *cluster) Down(ctx context.Context, purge bool) (int, error) {
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
-}
-
-// path returns a path in the data folder, as components see it.
-func (c *cluster) path(elements ...string) string {
-	if c.NoNode {
-		return c.Dir.Path(elements...)
-	}
-	return filepath.Join(append([]string{node.DataDir}, elements...)...)
-}
-
-// program returns the path of one of our programs, as components see it.
-func (c *cluster) program(onHost string) string {
-	if c.NoNode {
-		return onHost
-	}
-	return filepath.Join(node.BinDir, filepath.Base(onHost))
-}
-
-func (c *cluster) engine(name string, args ...string) []string {
-	return append([]string{c.program(c.programs.engine), name}, args...)
-}
-
-// environment is that of every child. It holds little of the caller's, so that
-// a stray KUBECONFIG or ETCD_ variable changes nothing.
-func (c *cluster) environment() []string {
-	return []string{"PATH=" + node.BinDir + ":" + c.programs.path, "HOME=" + c.path("home")}
-}
-
-func (c *cluster) launch(cmd *exec.Cmd) error {
-	// In its own group a child is spared the terminal's Ctrl-C, and stops in its turn.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if c.node != nil {
-		return c.node.Launch(cmd)
-	}
-	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
-	return cmd.Start()
-}
-
-func (c *cluster) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	if c.node != nil {
-		return c.node.Dial(ctx, network, address)
-	}
-	return new(net.Dialer).DialContext(ctx, network, address)
 }

@@ -7,16 +7,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-project/slipway/internal/embedded/pki"
+	"github.com/slipway-project/slipway/internal/embedded/supervisor"
 )
 
 // etcdPeer is the member's recorded address. It is never dialled, so it need not follow the port.
 const etcdPeer = "https://127.0.0.1:2380"
 
-func (c *cluster) etcd() *component {
+func (c *cluster) etcd() *supervisor.Component {
 	clients := "https://" + c.ports.local(etcdPort)
-	return &component{
-		name: "etcd",
-		args: c.engine("etcd",
+	return &supervisor.Component{
+		Name: "etcd",
+		Args: c.engine("etcd",
 			"--name="+nodeName,
 			"--data-dir="+c.path("etcd"),
 			"--listen-client-urls="+clients,
@@ -34,16 +35,16 @@ func (c *cluster) etcd() *component {
 			"--watch-progress-notify-interval=5s",
 			"--log-level=warn",
 		),
-		probe: c.probeURL(etcdClientID, clients+"/health"),
+		Probe: c.probeURL(etcdClientID, clients+"/health"),
 	}
 }
 
-func (c *cluster) controllers(after *component) *component {
+func (c *cluster) controllers(after *supervisor.Component) *supervisor.Component {
 	healthy := c.probeURL(controllersID, "https://"+c.ports.local(controllersPort)+"/healthz")
-	return &component{
-		name:  "kube-controller-manager",
-		after: []*component{after},
-		args: c.engine("kube-controller-manager", append(c.controllerArgs(controllersID, controllersPort),
+	return &supervisor.Component{
+		Name:  "kube-controller-manager",
+		After: []*supervisor.Component{after},
+		Args: c.engine("kube-controller-manager", append(c.controllerArgs(controllersID, controllersPort),
 			"--use-service-account-credentials",
 			"--service-account-private-key-file="+c.path("pki", serviceAccountKey, pki.KeyFile),
 			"--root-ca-file="+c.caOf(controllersID),
@@ -51,7 +52,7 @@ func (c *cluster) controllers(after *component) *component {
 			"--cluster-signing-key-file="+c.path("pki", clusterCA, pki.KeyFile),
 			"--flex-volume-plugin-dir="+c.path("kubelet", "flex"),
 		)...),
-		probe: func(ctx context.Context) error {
+		Probe: func(ctx context.Context) error {
 			if err := healthy(ctx); err != nil {
 				return err
 			}
@@ -65,12 +66,12 @@ func (c *cluster) controllers(after *component) *component {
 	}
 }
 
-func (c *cluster) scheduler(after *component) *component {
-	return &component{
-		name:  "kube-scheduler",
-		after: []*component{after},
-		args:  c.engine("kube-scheduler", c.controllerArgs(schedulerID, schedulerPort)...),
-		probe: c.probeURL(schedulerID, "https://"+c.ports.local(schedulerPort)+"/readyz"),
+func (c *cluster) scheduler(after *supervisor.Component) *supervisor.Component {
+	return &supervisor.Component{
+		Name:  "kube-scheduler",
+		After: []*supervisor.Component{after},
+		Args:  c.engine("kube-scheduler", c.controllerArgs(schedulerID, schedulerPort)...),
+		Probe: c.probeURL(schedulerID, "https://"+c.ports.local(schedulerPort)+"/readyz"),
 	}
 }
 

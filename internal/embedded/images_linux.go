@@ -1,17 +1,12 @@
 package embedded
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os/exec"
-	"runtime"
 	"strings"
-
-	"github.com/slipway-project/slipway/internal/embedded/pause"
 )
 
 // LoadImage implements control.Supervisor.
@@ -21,15 +16,6 @@ func (c *cluster) LoadImage(ctx context.Context, archive io.Reader) ([]string, e
 	}
 	names, err := c.runEngine(ctx, archive, "import-images", containerdSocket, c.nodeSettings().Snapshotter)
 	return strings.Fields(names), err
-}
-
-func (c *cluster) loadPause(ctx context.Context) error {
-	var archive bytes.Buffer
-	if err := pause.WriteArchive(&archive, runtime.GOARCH); err != nil {
-		return err
-	}
-	_, err := c.LoadImage(ctx, &archive)
-	return err
 }
 
 // runEngine runs one of the engine's tools beside the components, and returns what it prints.
@@ -48,14 +34,4 @@ func (c *cluster) runEngine(ctx context.Context, stdin io.Reader, tool string, a
 		return "", fmt.Errorf("%s: %w", tool, err)
 	}
 	return stdout.String(), nil
-}
-
-func (c *cluster) probeContainerd(context.Context) error {
-	return c.node.Do(func() error {
-		conn, err := net.Dial("unix", containerdSocket)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	})
 }

@@ -3,15 +3,17 @@ package embedded
 import (
 	"context"
 	"fmt"
+
+	"github.com/slipway-project/slipway/internal/embedded/supervisor"
 )
 
 // platform is `slipway serve`, which applies its own manifests as it starts.
-func (c *cluster) platform() *component {
-	return &component{
-		name: "platform",
+func (c *cluster) platform() *supervisor.Component {
+	return &supervisor.Component{
+		Name: "platform",
 		// kube-apiserver takes writes a second before it is ready, and is idle for most of that time.
-		gate: c.probeURL(adminID, "https://"+c.ports.local(apiPort)+"/readyz/informer-sync"),
-		args: append([]string{c.program(c.programs.self), "serve",
+		Gate: c.probeURL(adminID, "https://"+c.ports.local(apiPort)+"/readyz/informer-sync"),
+		Args: append([]string{c.program(c.programs.self), "serve",
 			"--setup-kubeconfig=" + c.kubeconfigOf(adminID),
 			"--kubeconfig=" + c.kubeconfigOf(platformID),
 			"--cert-dir=" + c.path("pki", platformID.Name),
@@ -20,8 +22,8 @@ func (c *cluster) platform() *component {
 			"--state-dir=" + c.path("platform"),
 			"--embedded",
 		}, c.listenerArgs()...),
-		env:   c.outboundEnvironment(),
-		probe: c.probePlatform("platform"),
+		Env:   c.outboundEnvironment(),
+		Probe: c.probePlatform("platform"),
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
+	"github.com/slipway-project/slipway/internal/embedded/supervisor"
 	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
 )
 
@@ -25,14 +26,14 @@ const (
 	trialTimeout = 2 * time.Minute
 )
 
-// revised runs kube-apiserver on the newest revision that comes up. Going back to an older one
+// revisions runs kube-apiserver on the newest revision that comes up. Going back to an older one
 // cannot be left to the operator, which needs the server that has just failed.
-type revised struct {
+type revisions struct {
 	cluster *cluster
-	part    *component
+	part    *supervisor.Component
 	store   apiserverconfig.Store
 
-	// The rest is guarded by part.replacing.
+	// The rest is guarded by part.Replacing.
 	state apiserverconfig.State
 	// unsaved is set while state is ahead of the disk.
 	unsaved bool
@@ -47,7 +48,7 @@ type launch struct {
 	forced string
 }
 
-func (r *revised) prepare(ctx context.Context) (err error) {
+func (r *revisions) prepare(ctx context.Context) (err error) {
 	if r.state, err = r.store.State(); errors.Is(err, apiserverconfig.ErrFormat) {
 		return err
 	} else if err != nil {
@@ -76,15 +77,15 @@ func (c *cluster) describeNode() error {
 	return nil
 }
 
-func (r *revised) start(ctx context.Context) error {
-	r.part.replacing.Lock()
-	defer r.part.replacing.Unlock()
+func (r *revisions) start(ctx context.Context) error {
+	r.part.Replacing.Lock()
+	defer r.part.Replacing.Unlock()
 	r.serving = nil
 	return r.converge(ctx)
 }
 
 // follow takes up each new revision, until ctx ends.
-func (r *revised) follow(ctx context.Context) {
+func (r *revisions) follow(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -93,15 +94,15 @@ func (r *revised) follow(ctx context.Context) {
 		}
 		// The components that are still starting would give up if the API went away.
 		if r.cluster.started.Load() {
-			r.look(ctx)
+			r.takeUpLatest(ctx)
 		}
 	}
 }
 
-func (r *revised) look(ctx context.Context) {
-	r.part.replacing.Lock()
-	defer r.part.replacing.Unlock()
-	if r.part.child.Load() == nil { // It has been stopped on purpose.
+func (r *revisions) takeUpLatest(ctx context.Context) {
+	r.part.Replacing.Lock()
+	defer r.part.Replacing.Unlock()
+	if !r.part.HasChild() { // It has been stopped on purpose.
 		return
 	}
 	if r.unsaved {
@@ -115,7 +116,7 @@ func (r *revised) look(ctx context.Context) {
 }
 
 // converge tries the revisions, newest first. If none comes up the fault lies elsewhere, and none is blamed.
-func (r *revised) converge(ctx context.Context) error {
+func (r *revisions) converge(ctx context.Context) error {
 	latest, err := r.store.Latest()
 	if err != nil {
 		return err
@@ -143,7 +144,7 @@ type attempt struct {
 	err    error
 }
 
-func (r *revised) try(ctx context.Context, number int32, tried []attempt) attempt {
+func (r *revisions) try(ctx context.Context, number int32, tried []attempt) attempt {
 	next, err := r.launchOf(number)
 	if err != nil || reflect.DeepEqual(next, r.serving) {
 		return attempt{next, err}
@@ -156,22 +157,20 @@ func (r *revised) try(ctx context.Context, number int32, tried []attempt) attemp
 			return attempt{next, err}
 		}
 	}
-	if child := r.part.child.Load(); child != nil {
-		log.Printf("restarting kube-apiserver on revision %d", number)
-		child.Stop()
-	}
-	patience := startTimeout
+
+	log.Printf("starting kube-apiserver on revision %d", number)
+	patience := supervisor.StartTimeout
 	if number > r.state.Current() && len(r.state.Good) > 0 {
 		patience = trialTimeout
 	}
 	r.serving = nil
-	if err = r.cluster.runChild(ctx, r.part, slices.Concat(r.part.args, next.flags), patience); err == nil {
+	if err = r.part.RunChild(ctx, next.flags, patience); err == nil {
 		r.serving = next
 	}
 	return attempt{next, err}
 }
 
-func (r *revised) launchOf(number int32) (*launch, error) {
+func (r *revisions) launchOf(number int32) (*launch, error) {
 	revision, err := r.store.Read(number)
 	if err == nil {
 		err = revision.Config.Validate()
@@ -184,7 +183,7 @@ func (r *revised) launchOf(number int32) (*launch, error) {
 	return &launch{flags: flags, policy: policy, forced: revision.Forced}, err
 }
 
-func (r *revised) settle(good int32, failures []apiserverconfig.Failure) {
+func (r *revisions) settle(good int32, failures []apiserverconfig.Failure) {
 	if len(failures) > 0 && !r.cluster.started.Load() {
 		r.cluster.observer.Say(fmt.Sprintf("Revision %d of kube-apiserver's configuration did not come up, so an earlier one runs; see `oc get clusteroperator kube-apiserver`.",
 			failures[0].Revision))

@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"context"
 	"embed"
-	"errors"
 	"fmt"
 	"text/template"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
-	"github.com/slipway-project/slipway/internal/platform/install"
+	"github.com/slipway-project/slipway/internal/kube/apply"
 )
 
 //go:embed templates
@@ -33,27 +34,21 @@ func (c *cluster) render(name, file string, values any) error {
 	return datadir.WriteFile(c.Dir.Path(file), content.Bytes())
 }
 
-// applyNodeObjects stores the objects that the node's components need.
-func (c *cluster) applyNodeObjects(ctx context.Context) error {
-	api, err := install.Connect(c.restConfig(adminID), install.Supervisor)
-	if err != nil {
-		return err
-	}
-	proxy := api.Apply
-	if len(c.proxy.Variables) == 0 { // The host may have had a proxy at the last start.
-		proxy = api.Delete
-	}
-	return errors.Join(c.withObjects(ctx, "node.yaml", api.Apply), c.withObjects(ctx, "network-policy.yaml", api.Apply), c.withObjects(ctx, "proxy.yaml", proxy))
-}
-
-func (c *cluster) withObjects(ctx context.Context, name string, do func(context.Context, []install.Object) error) error {
+// applyObjects stores the objects of a template if they are wanted. If not it deletes them, since the last start may have wanted them.
+func (c *cluster) applyObjects(ctx context.Context, api client.Client, name string, wanted bool) error {
 	content, err := fill(name, c.nodeSettings())
 	if err != nil {
 		return err
 	}
-	objects, err := install.Decode(content)
+	objects, err := apply.Decode(content)
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", name, err)
 	}
-	return do(ctx, objects)
+
+	return apply.Each(ctx, objects, "applying", func(ctx context.Context, obj apply.Object) error {
+		if !wanted {
+			return apply.Delete(ctx, api, obj)
+		}
+		return apply.Force(ctx, api, "slipway-up", obj)
+	})
 }

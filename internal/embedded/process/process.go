@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"gopkg.in/natefinch/lumberjack.v2"
+
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 const (
@@ -75,8 +77,7 @@ func (p *Process) supervise(ctx context.Context) {
 	defer close(p.done)
 	log := NewLog(p.spec.LogFile)
 	defer func() { _ = log.Close() }()
-	var delay time.Duration
-	for {
+	for failures := 0; ; {
 		started := time.Now()
 		err := p.runOnce(ctx, lossy{log})
 		if ctx.Err() != nil {
@@ -85,7 +86,12 @@ func (p *Process) supervise(ctx context.Context) {
 		if err == nil {
 			err = errors.New("exit status 0")
 		}
-		delay = nextDelay(delay, time.Since(started))
+		if time.Since(started) >= healthyAfter {
+			failures = 0
+		}
+		failures++
+		delay := backoff.Doubling(firstDelay, maxDelay, failures)
+
 		p.mu.Lock()
 		p.state, p.current = State{Restarts: p.state.Restarts + 1, LastExit: err}, nil
 		p.mu.Unlock()
@@ -96,13 +102,6 @@ func (p *Process) supervise(ctx context.Context) {
 		case <-time.After(delay):
 		}
 	}
-}
-
-func nextDelay(last, ran time.Duration) time.Duration {
-	if last == 0 || ran >= healthyAfter {
-		return firstDelay
-	}
-	return min(2*last, maxDelay)
 }
 
 func (p *Process) runOnce(ctx context.Context, log io.Writer) error {
@@ -151,8 +150,8 @@ func (p *Process) Stop() {
 // ownLine starts the lines of a log that the child did not write.
 const ownLine = "slipway: "
 
-// LastWords returns the last line that the child wrote.
-func (p *Process) LastWords() string {
+// LastLine returns the last line that the child wrote.
+func (p *Process) LastLine() string {
 	content, _ := os.ReadFile(p.spec.LogFile)
 	var last []byte
 	for line := range bytes.Lines(content) {

@@ -5,22 +5,9 @@ package process
 import (
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 )
-
-func TestBackOffGrowsToItsCapAndStartsOverAfterAHealthyRun(t *testing.T) {
-	var delays []time.Duration
-	var delay time.Duration
-	for _, ran := range append(make([]time.Duration, 9), healthyAfter) {
-		delay = nextDelay(delay, ran)
-		delays = append(delays, delay/time.Millisecond)
-	}
-	if want := []time.Duration{250, 500, 1000, 2000, 4000, 8000, 16000, 30000, 30000, 250}; !slices.Equal(delays, want) {
-		t.Errorf("the delays in ms are %d, want %d", delays, want)
-	}
-}
 
 func TestAChildIsRestartedAndItsLogRotated(t *testing.T) {
 	logs := t.TempDir()
