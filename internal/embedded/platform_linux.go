@@ -21,7 +21,7 @@ func (c *cluster) platform() *supervisor.Component {
 			"--external-name=localhost",
 			"--state-dir=" + c.path("platform"),
 			"--embedded",
-		}, c.listenerArgs()...),
+		}, append(c.settingArgs(), c.listenerArgs()...)...),
 		Env:   c.outboundEnvironment(),
 		Probe: c.probePlatform("platform"),
 	}
