@@ -23,12 +23,10 @@ import (
 
 	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/cli/template"
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/domain/manifest"
 	"github.com/slipway-project/slipway/internal/domain/templating"
 )
-
-// sharedProject is searched after the current one.
-const sharedProject = "openshift"
 
 type newApp struct {
 	genericiooptions.IOStreams
@@ -121,7 +119,7 @@ func (o *newApp) objects(ctx context.Context, name string) ([]manifest.Object, e
 	if guess && (strings.Contains(name, "://") || strings.Contains(name, "~") || name == "." || strings.HasSuffix(name, ".git")) {
 		return nil, errors.New("builds from source are not offered yet; build the image yourself and use `slipway image push`, or pass a manifest with -f")
 	}
-	for _, project := range []string{o.c.Namespace, sharedProject} {
+	for _, project := range []string{o.c.Namespace, imagestream.SharedProject} {
 		key, tag, err := streamTag(name, project)
 		if err != nil {
 			break
@@ -142,7 +140,7 @@ func (o *newApp) objects(ctx context.Context, name string) ([]manifest.Object, e
 		}
 	}
 	if o.stream+o.template != "" {
-		return nil, fmt.Errorf("%q was not found in project %s or %s", name, o.c.Namespace, sharedProject)
+		return nil, fmt.Errorf("%q was not found in project %s or %s", name, o.c.Namespace, imagestream.SharedProject)
 	}
 	return o.fromImage(ctx, name)
 }

@@ -5,7 +5,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 // The verbs on imagestreams/layers that roles grant.
@@ -14,11 +15,11 @@ const (
 	Push = "update"
 )
 
-// Access is the question to ask before someone pulls from a stream, or pushes to it.
-func Access(who user.Info, verb string, stream types.NamespacedName) authorizer.AttributesRecord {
-	return authorizer.AttributesRecord{
-		User: who, Verb: verb, ResourceRequest: true, Namespace: stream.Namespace, Name: stream.Name,
-		APIGroup: imagev1.GroupName, APIVersion: "v1", Resource: "imagestreams", Subresource: "layers",
+// Access is what someone must be allowed before they pull from a stream, or push to it.
+func Access(verb string, stream types.NamespacedName) authz.Act {
+	return authz.Act{
+		Verb: verb, Namespace: stream.Namespace, Name: stream.Name,
+		Group: imagev1.GroupName, Version: "v1", Resource: "imagestreams", Subresource: "layers",
 	}
 }
 

@@ -1,5 +1,5 @@
-// Package imagestream holds the rules of an image stream: what its tags name, and
-// how their history changes. It does no I/O.
+// Package imagestream holds the rules of an image stream: what its tags name, how
+// their history changes, and which image a trigger gets from it.
 package imagestream
 
 import (
@@ -19,6 +19,23 @@ const (
 	Registry       = "image-registry.openshift-image-registry.svc:5000"
 	LegacyRegistry = "docker-registry.default.svc:5000"
 )
+
+// SharedProject holds the streams that everyone may use.
+const SharedProject = "openshift"
+
+// CacheName follows the project's name in the repository of its build cache. No stream can have this name.
+const CacheName = "slipway/build-cache"
+
+// CacheRepository returns where a project's builds keep their layers, without the registry's host.
+func CacheRepository(project string) string { return project + "/" + CacheName }
+
+// OnDemandAnnotation, set to "true", leaves a stream's tags unimported until somebody reads the stream.
+const OnDemandAnnotation = "slipway.io/import-on-first-use"
+
+// OnDemand reports whether a stream's tags are imported at their first use.
+func OnDemand(stream *imagev1.ImageStream) bool {
+	return stream.Annotations[OnDemandAnnotation] == "true"
+}
 
 // The kinds that a tag can come from.
 const (

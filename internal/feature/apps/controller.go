@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 	"github.com/slipway-project/slipway/internal/kube/events"
 )
@@ -43,7 +44,7 @@ type reconciler struct {
 	client       client.Client
 	config       *rest.Config
 	events       *events.Recorder
-	pace         pace
+	throttle     statusThrottle
 }
 
 // AddController adds the controller that rolls out deployment configs.
@@ -52,12 +53,12 @@ func AddController(ctx context.Context, mgr manager.Manager, recorder *events.Re
 		return err
 	}
 	r := &reconciler{
-		cached: observer{cache: mgr.GetCache()},
-		live:   observer{cache: mgr.GetCache(), live: mgr.GetAPIReader()},
-		client: mgr.GetClient(),
-		config: mgr.GetConfig(),
-		events: recorder,
-		pace:   pace{cache.NewExpiring()},
+		cached:   observer{cache: mgr.GetCache(), images: imagestream.Resolver{Cache: mgr.GetCache(), Live: mgr.GetAPIReader()}},
+		live:     observer{cache: mgr.GetCache(), live: mgr.GetAPIReader(), images: imagestream.Resolver{Live: mgr.GetAPIReader()}},
+		client:   mgr.GetClient(),
+		config:   mgr.GetConfig(),
+		events:   recorder,
+		throttle: statusThrottle{cache.NewExpiring()},
 	}
 	return builder.ControllerManagedBy(mgr).
 		For(&appsv1.DeploymentConfig{}).
@@ -98,7 +99,7 @@ func (r *reconciler) triggeredBy(ctx context.Context, stream client.Object) []re
 // server says: a step that rested on a stale view of another object could take away too many pods.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	o, err := r.cached.observe(ctx, req.NamespacedName)
-	if r.tell(o); o == nil || r.pace.next(o) == nil {
+	if r.tell(o); o == nil || r.throttle.next(o) == nil {
 		return revisit(o), err
 	}
 	refusals, live := map[string]string{}, r.live
@@ -111,7 +112,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 			o.Refusals = refusals
 			r.tell(o) // One turn can make several revisions.
 		}
-		step := r.pace.next(o)
+		step := r.throttle.next(o)
 		if step == nil {
 			return revisit(o), nil
 		}
@@ -119,7 +120,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		live.listing = live.listing || step.Verb == rollout.Delete
 		switch err := r.take(ctx, o.Config, step); {
 		case err == nil:
-			r.pace.took(o, step)
+			r.throttle.took(o, step)
 			r.report(o.Config, step.Event)
 			o = withResult(o, step)
 		case step.Key != "" && refused(err):

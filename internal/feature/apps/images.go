@@ -8,42 +8,31 @@ import (
 
 	appsv1 "github.com/openshift/api/apps/v1"
 	imagev1 "github.com/openshift/api/image/v1"
-	"github.com/openshift/library-go/pkg/image/imageutil"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
-// sharedImages is the project whose images everyone may use.
-const sharedImages = "openshift"
-
-// resolveImages returns what the tags of a config's triggers point to, for those that exist.
-func resolveImages(ctx context.Context, reader client.Reader, dc *appsv1.DeploymentConfig) (map[configs.Tag]string, error) {
-	images := map[configs.Tag]string{}
+// resolveImages returns what the tags of a config's triggers point to. One that has no image gives "".
+func resolveImages(ctx context.Context, resolver imagestream.Resolver, dc *appsv1.DeploymentConfig) (map[imagestream.Tag]string, error) {
+	images := map[imagestream.Tag]string{}
 	for _, trigger := range configs.ImageTriggers(dc) {
-		tag, stream := configs.TagOf(dc, trigger.From), &imagev1.ImageStream{}
-		key := streamOf(tag)
-		if err := reader.Get(ctx, key, stream); client.IgnoreNotFound(err) != nil {
-			return nil, fmt.Errorf("reading image stream %s: %w", key, err)
+		tag := imagestream.TagOf(dc.Namespace, trigger.From)
+		image, err := resolver.Image(ctx, tag)
+		if err != nil {
+			return nil, err
 		}
-		_, name := tag.Split()
-		if image, ok := imageutil.ResolveLatestTaggedImage(stream, name); ok {
-			images[tag] = image
-		}
+		images[tag] = image
 	}
 	return images, nil
-}
-
-func streamOf(tag configs.Tag) client.ObjectKey {
-	name, _ := tag.Split()
-	return client.ObjectKey{Namespace: tag.Namespace, Name: name}
 }
 
 // checkTriggers keeps a new trigger from showing what is in a project that neither its author nor
@@ -54,11 +43,12 @@ func (s strategy) checkTriggers(ctx context.Context, dc, old *appsv1.DeploymentC
 		if t.Type != appsv1.DeploymentTriggerOnImageChange {
 			continue
 		}
-		tag := configs.TagOf(dc, t.ImageChangeParams.From)
-		known := old != nil && slices.ContainsFunc(configs.ImageTriggers(old), func(o *configs.ImageTrigger) bool { return configs.TagOf(old, o.From) == tag })
-		if known || tag.Namespace == dc.Namespace || tag.Namespace == sharedImages {
+		tag := imagestream.TagOf(dc.Namespace, t.ImageChangeParams.From)
+		known := old != nil && slices.ContainsFunc(configs.ImageTriggers(old), func(o *configs.ImageTrigger) bool { return imagestream.TagOf(old.Namespace, o.From) == tag })
+		if known {
 			continue
 		}
+
 		path := field.NewPath("spec", "triggers").Index(i).Child("imageChangeParams", "from")
 		account := cmp.Or(dc.Spec.Template.Spec.ServiceAccountName, "default")
 		switch allowed, err := s.mayFollow(ctx, tag, dc.Namespace, account); {
@@ -72,18 +62,15 @@ func (s strategy) checkTriggers(ctx context.Context, dc, old *appsv1.DeploymentC
 	return errs
 }
 
-func (s strategy) mayFollow(ctx context.Context, tag configs.Tag, namespace, account string) (bool, error) {
-	author, _ := request.UserFrom(ctx)
-	for _, access := range []authorizer.AttributesRecord{
-		{User: author, Resource: "imagestreamtags", Name: tag.Name},
-		{User: serviceaccount.UserInfo(namespace, account, ""), Resource: "imagestreams", Subresource: "layers", Name: streamOf(tag).Name},
-	} {
-		access.ResourceRequest, access.Verb, access.APIGroup, access.Namespace = true, "get", imagev1.GroupName, tag.Namespace
-		if decision, _, err := s.authorizer.Authorize(ctx, access); err != nil || decision == authorizer.DecisionAllow {
-			return err == nil, err
-		}
+func (s strategy) mayFollow(ctx context.Context, tag imagestream.Tag, namespace, account string) (bool, error) {
+	err := imagestream.Resolver{Authorizer: s.authorizer}.CheckPull(ctx, imagestream.Account(namespace, account), namespace, tag.Stream())
+	if !apierrors.IsForbidden(err) {
+		return err == nil, err
 	}
-	return false, nil
+
+	author, _ := request.UserFrom(ctx)
+	read := authz.Act{Verb: "get", Group: imagev1.GroupName, Resource: "imagestreamtags", Namespace: tag.Namespace, Name: tag.Name}
+	return authz.Allowed(ctx, s.authorizer, author, read)
 }
 
 // setTags carries out a tagImages hook. It acts as the namespace's deployer, so a hook reaches only

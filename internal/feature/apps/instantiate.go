@@ -15,6 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
@@ -76,12 +77,12 @@ func (r instantiateREST) Create(ctx context.Context, name string, obj runtime.Ob
 func (r instantiateREST) refreshImages(ctx context.Context, dc *appsv1.DeploymentConfig, request *appsv1.DeploymentRequest) error {
 	refresh := request.Latest && !slices.Contains(request.ExcludeTriggers, appsv1.DeploymentTriggerOnImageChange)
 	if refresh {
-		images, err := resolveImages(ctx, r.cluster, dc)
+		images, err := resolveImages(ctx, imagestream.Resolver{Live: r.cluster}, dc)
 		if err != nil {
 			return err
 		}
 		for _, t := range configs.ImageTriggers(dc) {
-			if image := images[configs.TagOf(dc, t.From)]; image != "" && (t.Automatic || request.Force) {
+			if image := images[imagestream.TagOf(dc.Namespace, t.From)]; image != "" && (t.Automatic || request.Force) {
 				configs.Fire(dc, t, image)
 			}
 		}
@@ -90,7 +91,7 @@ func (r instantiateREST) refreshImages(ctx context.Context, dc *appsv1.Deploymen
 		t := configs.TriggerFor(dc, c.Name)
 		if t != nil && (configs.IsBlank(c.Image) || t.LastTriggeredImage == "" && (refresh || dc.Status.LatestVersion == 0)) {
 			return apierrors.NewBadRequest(fmt.Sprintf("cannot roll out %q because it contains unresolved images: container %q has none from image stream tag %s",
-				dc.Name, c.Name, configs.TagOf(dc, t.From)))
+				dc.Name, c.Name, imagestream.TagOf(dc.Namespace, t.From)))
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
@@ -43,7 +44,7 @@ func streamsOfConfig(obj client.Object) []string {
 	var streams []string
 	if dc, ok := obj.(*appsv1.DeploymentConfig); ok {
 		for _, trigger := range configs.ImageTriggers(dc) {
-			streams = append(streams, streamOf(configs.TagOf(dc, trigger.From)).String())
+			streams = append(streams, imagestream.TagOf(dc.Namespace, trigger.From).Stream().String())
 		}
 	}
 	return streams
@@ -75,7 +76,8 @@ func configsOfPod(pod client.Object) []string {
 type observer struct {
 	cache client.Reader
 	// live, if set, is asked instead of the cache.
-	live client.Reader
+	live   client.Reader
+	images imagestream.Resolver
 	// listing has it list the revisions, and not ask for those that the cache names.
 	listing bool
 }
@@ -86,12 +88,8 @@ func (b observer) observe(ctx context.Context, key client.ObjectKey) (*rollout.O
 	if err != nil || records.Unreadable(dc) {
 		return nil, client.IgnoreNotFound(err)
 	}
-	reader := b.cache
-	if b.live != nil {
-		reader = b.live
-	}
 	o := &rollout.Observed{Now: time.Now().UTC(), Config: dc, Controllers: controllers}
-	if o.Images, err = resolveImages(ctx, reader, dc); err != nil {
+	if o.Images, err = resolveImages(ctx, b.images, dc); err != nil {
 		return nil, err
 	}
 	if o.Pods, err = b.pods(ctx, o); err != nil {

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
@@ -17,12 +16,13 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 // strategy holds the rules for writing a config.
 type strategy struct {
 	kube       kubernetes.Interface
-	authorizer authorizer.Authorizer
+	authorizer authz.Authorizer
 }
 
 func (strategy) ResetFields() []string { return []string{"status"} }

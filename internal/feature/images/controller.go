@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -23,6 +22,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // waitingFor indexes streams by the streams from which a tag of theirs has yet to get an image.
@@ -142,7 +142,7 @@ func recordRepository(stream *imagev1.ImageStream, jobs []*job, err error) {
 var errReplaced = errors.New("the image stream was replaced during an import")
 
 func (c *importController) updateStatus(ctx context.Context, key types.NamespacedName, uid types.UID, change func(*imagev1.ImageStream)) error {
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	return backoff.OnConflict(func() error {
 		latest := &imagev1.ImageStream{}
 		if err := c.sources.Client.Get(ctx, key, latest); err != nil {
 			return err

@@ -15,11 +15,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/images/importer"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 const (
@@ -33,7 +33,7 @@ const (
 type Sources struct {
 	// Client reads live, as the platform.
 	Client     client.Client
-	Authorizer authorizer.UnconditionalAuthorizer
+	Authorizer authz.Authorizer
 	Importer   *importer.Importer
 }
 
@@ -59,16 +59,10 @@ func fail(stream *imagev1.ImageStream, tag string, err error) {
 // lookUp finds the image of a stream that a tag of into comes from. Tagging an
 // image gives its content to into's project, so who must be allowed to pull it.
 func (s *Sources) lookUp(ctx context.Context, who user.Info, into *imagev1.ImageStream, origin imagestream.Origin) (imagev1.TagEvent, error) {
-	if origin.Stream.Namespace != into.Namespace {
-		decision, _, err := s.Authorizer.Authorize(ctx, imagestream.Access(who, imagestream.Pull, origin.Stream))
-		if decision != authorizer.DecisionAllow && err == nil {
-			err = failure(http.StatusForbidden, metav1.StatusReasonForbidden, "%s may not pull from %s; that takes the role system:image-puller in project %s",
-				who.GetName(), origin.Stream, origin.Stream.Namespace)
-		}
-		if err != nil {
-			return imagev1.TagEvent{}, err
-		}
+	if err := (imagestream.Resolver{Authorizer: s.Authorizer}).CheckPull(ctx, who, into.Namespace, origin.Stream); err != nil {
+		return imagev1.TagEvent{}, err
 	}
+
 	source := into
 	if origin.Stream != client.ObjectKeyFromObject(into) {
 		source = &imagev1.ImageStream{}

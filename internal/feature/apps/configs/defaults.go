@@ -10,12 +10,12 @@ import (
 	"github.com/openshift/library-go/pkg/apps/appsutil"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 )
 
 // DefaultHistoryLimit is given to a config that is created without a revisionHistoryLimit.
 const DefaultHistoryLimit int32 = 10
-
-const imageStreamTag = "ImageStreamTag"
 
 // SetDefaults fills in what a manifest may leave out. Afterwards the parameters of the chosen
 // strategy are all set.
@@ -84,9 +84,9 @@ func defaultTagReference(ref *corev1.ObjectReference, namespace string) {
 	orValue(&ref.Namespace, namespace)
 	// Early manifests name a whole stream, which stands for its latest tag.
 	if ref.Kind == "" || ref.Kind == "ImageStream" || ref.Kind == "ImageRepository" {
-		ref.Kind = imageStreamTag
+		ref.Kind = imagestream.KindTag
 	}
-	if ref.Kind == imageStreamTag && ref.Name != "" && !strings.ContainsAny(ref.Name, ":@") {
+	if ref.Kind == imagestream.KindTag && ref.Name != "" && !strings.ContainsAny(ref.Name, ":@") {
 		ref.Name += ":latest"
 	}
 }

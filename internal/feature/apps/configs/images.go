@@ -6,27 +6,12 @@ import (
 
 	appsv1 "github.com/openshift/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 )
 
 // ImageTrigger is the parameters of an image-change trigger.
 type ImageTrigger = appsv1.DeploymentTriggerImageChangeParams
-
-// A Tag names an image stream tag; Name has the form STREAM:TAG.
-type Tag struct{ Namespace, Name string }
-
-// TagOf returns the tag that ref names when it is read in the config's namespace.
-func TagOf(dc *appsv1.DeploymentConfig, ref corev1.ObjectReference) Tag {
-	orValue(&ref.Namespace, dc.Namespace)
-	return Tag{ref.Namespace, ref.Name}
-}
-
-// Split returns the names of the stream and of the tag within it.
-func (t Tag) Split() (stream, tag string) {
-	stream, tag, _ = strings.Cut(t.Name, ":")
-	return stream, tag
-}
-
-func (t Tag) String() string { return t.Namespace + "/" + t.Name }
 
 // ImageTriggers returns the config's image-change triggers. They point into the config.
 func ImageTriggers(dc *appsv1.DeploymentConfig) []*ImageTrigger {
@@ -74,7 +59,7 @@ func KeepImages(dc, old *appsv1.DeploymentConfig) {
 	forgotten := map[*ImageTrigger]bool{}
 	for _, t := range ImageTriggers(dc) {
 		for _, before := range ImageTriggers(old) {
-			if t.LastTriggeredImage == "" && TagOf(dc, t.From) == TagOf(old, before.From) {
+			if t.LastTriggeredImage == "" && imagestream.TagOf(dc.Namespace, t.From) == imagestream.TagOf(old.Namespace, before.From) {
 				t.LastTriggeredImage, forgotten[t] = before.LastTriggeredImage, true
 			}
 		}

@@ -12,6 +12,8 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 )
 
 // maxLabelValue bounds NAME-REVISION, which labels a revision's pods.
@@ -84,10 +86,10 @@ const manualTrigger appsv1.DeploymentTriggerType = "Manual"
 
 func validateTagReference(ref corev1.ObjectReference, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
-	if ref.Kind != imageStreamTag {
-		errs = append(errs, field.NotSupported(path.Child("kind"), ref.Kind, []string{imageStreamTag}))
+	if ref.Kind != imagestream.KindTag {
+		errs = append(errs, field.NotSupported(path.Child("kind"), ref.Kind, []string{imagestream.KindTag}))
 	}
-	stream, tag := Tag{Name: ref.Name}.Split()
+	stream, tag, _ := strings.Cut(ref.Name, ":")
 	if stream == "" || tag == "" || stream == "." || stream == ".." || strings.ContainsAny(stream+tag, ":@/% ") {
 		errs = append(errs, field.Invalid(path.Child("name"), ref.Name, "must have the form STREAM:TAG"))
 	}

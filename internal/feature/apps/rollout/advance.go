@@ -30,7 +30,7 @@ func (s *situation) headStart(rc *corev1.ReplicationController) *corev1.Replicat
 		o := s.Observed
 		o.Controllers = append(slices.Clip(o.Controllers), *rc)
 		then := sorted(o)
-		if then.snapshot == nil || then.latest.delegated() || then.run().paced() {
+		if then.snapshot == nil || then.latest.delegated() || then.run().hasUpdatePeriod() {
 			break
 		}
 		step := decide(then.run())

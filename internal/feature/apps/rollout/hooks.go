@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
 )
 
@@ -131,7 +132,7 @@ func (r *run) tagImages(hook *appsv1.LifecycleHook, what string) *Step {
 	var tags []*imagev1.ImageStreamTag
 	var names []string
 	for _, t := range hook.TagImages {
-		to := configs.TagOf(r.Config, t.To)
+		to := imagestream.TagOf(r.Config.Namespace, t.To)
 		from := &corev1.ObjectReference{Kind: "DockerImage", Name: strings.TrimSpace(imageOf(r.snapshot, t.ContainerName))}
 		_, name := to.Split()
 		tags = append(tags, &imagev1.ImageStreamTag{

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
 )
 
@@ -28,7 +29,7 @@ type Observed struct {
 	// some revision is not complete.
 	Pods []corev1.Pod
 	// Images is what the tags of the config's triggers point to, for those that exist.
-	Images map[configs.Tag]string
+	Images map[imagestream.Tag]string
 	// Refusals holds the API server's reasons for refusing steps, by Step.Key.
 	Refusals map[string]string
 }

@@ -128,8 +128,8 @@ func TestRolloutsKeepTheirPromisesWhateverHappens(t *testing.T) {
 		}
 		// Each run has its own slow actors and its own kinds of trouble, so that rare orders come up.
 		dice := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "dice"), 0))
-		pace := func() float64 { return []float64{0.05, 0.4, 1}[dice.IntN(3)] }
-		replicating, starting, stopping := max(pace(), 0.2), max(pace(), 0.2), pace()
+		speed := func() float64 { return []float64{0.05, 0.4, 1}[dice.IntN(3)] }
+		replicating, starting, stopping := max(speed(), 0.2), max(speed(), 0.2), speed()
 		dice.Shuffle(len(disturbances), reflect.Swapper(disturbances))
 		disturbances = disturbances[:2+dice.IntN(len(disturbances)-1)]
 		for range 150 {
@@ -177,7 +177,7 @@ func TestRolloutsKeepTheirPromisesWhateverHappens(t *testing.T) {
 	})
 }
 
-// calm gives a paced rollout the time to finish.
+// calm gives a rollout with an update period the time to finish.
 func (w *world) calm() {
 	w.settle()
 	for i := 0; i < 20 && rollout.Busy(w.observe()); i++ {

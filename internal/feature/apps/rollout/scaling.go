@@ -180,8 +180,8 @@ func (r *run) scale() *Step {
 		if step := r.reinforce(b); step != nil {
 			return step
 		}
-		// A paced rollout waits for all the room that it has made, as it gets only one step a period.
-		if step := r.grow(); step != nil && (!leaving || !r.paced()) {
+		// A rollout that gets only one step a period waits for all the room that it has made.
+		if step := r.grow(); step != nil && (!leaving || !r.hasUpdatePeriod()) {
 			return step
 		}
 	}
@@ -238,13 +238,13 @@ func (r *run) noteProgress(remaining int32, line string) *Step {
 	})
 }
 
-// paced reports whether the user asked for a slow rollout. The default period of a second asks for nothing.
-func (r *run) paced() bool {
+// hasUpdatePeriod reports whether the user asked for a slow rollout. The default period of a second asks for nothing.
+func (r *run) hasUpdatePeriod() bool {
 	return r.strategy.Type == appsv1.DeploymentStrategyTypeRolling && *r.strategy.RollingParams.UpdatePeriodSeconds > 1
 }
 
 func (r *run) pausedUntil() time.Time {
-	if !r.paced() {
+	if !r.hasUpdatePeriod() {
 		return time.Time{}
 	}
 	return r.record.Raised.Add(seconds(*r.strategy.RollingParams.UpdatePeriodSeconds))

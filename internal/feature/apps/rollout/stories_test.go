@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 )
@@ -104,7 +105,7 @@ func TestARolloutOutlivesALongOutageOfTheController(t *testing.T) {
 	}
 }
 
-func TestAnUpdatePeriodPacesTheRollout(t *testing.T) {
+func TestAnUpdatePeriodSlowsTheRollout(t *testing.T) {
 	w := established(t, rolling(rollingParams{UpdatePeriodSeconds: ptr.To[int64](700)}))
 	w.setImage("second")
 	w.expect("1:Complete:3 2:Running:2", "is progressing")
@@ -226,7 +227,7 @@ func TestARolloutThatSomebodyElseCarriesOutIsLeftAlone(t *testing.T) {
 }
 
 func TestImageTriggers(t *testing.T) {
-	tag := configs.Tag{Namespace: "shop", Name: "web:latest"}
+	tag := imagestream.Tag{Namespace: "shop", Name: "web:latest"}
 	triggered := func(automatic bool) *world {
 		w := newWorld(t, 1, rolling(rollingParams{}))
 		w.change(func(s *spec) {
@@ -238,7 +239,7 @@ func TestImageTriggers(t *testing.T) {
 
 	w := triggered(true)
 	w.expect("", "waits for an image in image stream tag shop/web:latest")
-	w.images = map[configs.Tag]string{tag: "web@1"}
+	w.images = map[imagestream.Tag]string{tag: "web@1"}
 	w.expect("1:Complete:1", "successfully")
 	w.images[tag] = "web@2"
 	w.expect("1:Complete:0 2:Complete:1", "successfully")
@@ -254,7 +255,7 @@ func TestImageTriggers(t *testing.T) {
 	w.expect("1:Complete:0 2:Complete:1", "successfully")
 
 	w = triggered(false)
-	w.images = map[configs.Tag]string{tag: "web@1"}
+	w.images = map[imagestream.Tag]string{tag: "web@1"}
 	w.expect("", "is not automatic")
 }
 

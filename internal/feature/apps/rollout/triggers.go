@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
 )
 
@@ -27,7 +28,7 @@ func (s *situation) setImages() *Step {
 			configs.KeepImages(dc, s.snapshot) // A recreated config goes on with the images it adopted.
 		}
 		for _, t := range configs.ImageTriggers(dc) {
-			if image := s.Images[configs.TagOf(dc, t.From)]; t.Automatic && image != "" {
+			if image := s.Images[imagestream.TagOf(dc.Namespace, t.From)]; t.Automatic && image != "" {
 				configs.Fire(dc, t, image)
 			}
 		}
@@ -99,7 +100,7 @@ func (s *situation) missingImage() string {
 		case t == nil:
 		case !configs.IsBlank(c.Image) && (t.LastTriggeredImage != "" || dc.Status.LatestVersion > 0):
 		case t.Automatic:
-			return fmt.Sprintf("container %q waits for an image in image stream tag %s", c.Name, configs.TagOf(dc, t.From))
+			return fmt.Sprintf("container %q waits for an image in image stream tag %s", c.Name, imagestream.TagOf(dc.Namespace, t.From))
 		default:
 			return fmt.Sprintf("the image trigger of container %q is not automatic; start a rollout with: oc rollout latest dc/%s", c.Name, dc.Name)
 		}

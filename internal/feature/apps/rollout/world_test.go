@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 )
@@ -32,7 +33,7 @@ type world struct {
 	dc          *appsv1.DeploymentConfig
 	controllers []corev1.ReplicationController
 	pods        []corev1.Pod
-	images      map[configs.Tag]string
+	images      map[imagestream.Tag]string
 	refusals    map[string]string
 	// hookRuns counts the pods that have started, by name.
 	hookRuns map[string]int

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // Prefix starts every password, which goes on with NAMESPACE~ACCOUNT~RANDOM.
@@ -52,7 +53,7 @@ func Ensure(ctx context.Context, live client.Client, key types.NamespacedName) e
 	}
 	start := Prefix + key.Namespace + "~" + key.Name + "~"
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return retry.OnError(retry.DefaultRetry, raced, func() error {
+	return retry.OnError(backoff.Contended, raced, func() error {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: Name(key.Name)}, Type: corev1.SecretTypeDockerConfigJson}
 		if err := live.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
 			return err

@@ -17,10 +17,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/images/pullsecret"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 const (
@@ -88,7 +88,7 @@ func (r *Registry) open(ctx context.Context, who caller, verb string, stream typ
 	if who.pullOnly && verb != imagestream.Pull {
 		return nil, nil
 	}
-	if decision, _, err := r.Authorizer.Authorize(ctx, imagestream.Access(who.Info, verb, stream)); decision != authorizer.DecisionAllow {
+	if allowed, err := authz.Allowed(ctx, r.Authorizer, who.Info, imagestream.Access(verb, stream)); !allowed {
 		return nil, err
 	}
 	var project corev1.Namespace

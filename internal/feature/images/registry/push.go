@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"time"
 
 	"github.com/distribution/distribution/v3"
 	"github.com/distribution/distribution/v3/registry/api/errcode"
@@ -12,16 +11,13 @@ import (
 	imagev1 "github.com/openshift/api/image/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/images/metadata"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
-
-// Pushes of different tags contend for one stream.
-var contended = wait.Backoff{Steps: 30, Duration: 10 * time.Millisecond, Factor: 1.15, Jitter: 1}
 
 // Put stores a manifest and, if it is pushed to a tag, records it in the stream before the client hears of success.
 func (m manifests) Put(ctx context.Context, manifest distribution.Manifest, options ...distribution.ManifestServiceOption) (id digest.Digest, err error) {
@@ -84,7 +80,7 @@ func (r *repo) publish(ctx context.Context, id digest.Digest, tag string) error 
 
 func (r *repo) record(ctx context.Context, tag string, event imagev1.TagEvent) error {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return retry.OnError(contended, raced, func() error {
+	return retry.OnError(backoff.Contended, raced, func() error {
 		stream, err := r.stream(ctx)
 		if err == nil && stream.UID == "" {
 			stream.Namespace, stream.Name = r.key.Namespace, r.key.Name

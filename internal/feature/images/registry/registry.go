@@ -23,11 +23,11 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/util/cache"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/feature/images/importer"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 // Options configure a Registry.
@@ -36,7 +36,7 @@ type Options struct {
 	Dir string
 	// Client reads live, as the platform.
 	Client     client.Client
-	Authorizer authorizer.UnconditionalAuthorizer
+	Authorizer authz.Authorizer
 	Importer   *importer.Importer
 }
 

@@ -3,7 +3,6 @@
 package workloads
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,10 +14,10 @@ import (
 	"github.com/openshift/library-go/pkg/image/trigger"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 // resolveNames, set to "*" on a workload or its template, makes every stream of the project local for it.
@@ -28,7 +27,7 @@ const resolveNames = "alpha.image.policy.openshift.io/resolve-names"
 type Resolver struct {
 	// Client reads live, as the platform.
 	Client     client.Client
-	Authorizer authorizer.UnconditionalAuthorizer
+	Authorizer authz.Authorizer
 }
 
 func triggersOf(obj client.Object) ([]trigger.ObjectFieldTrigger, error) {
@@ -39,9 +38,8 @@ func triggersOf(obj client.Object) ([]trigger.ObjectFieldTrigger, error) {
 	return triggers, nil
 }
 
-func sourceOf(obj client.Object, t trigger.ObjectFieldTrigger) (stream types.NamespacedName, tag string) {
-	name, tag, _ := imageutil.SplitImageStreamTag(t.From.Name)
-	return types.NamespacedName{Namespace: cmp.Or(t.From.Namespace, obj.GetNamespace()), Name: name}, tag
+func tagOf(obj client.Object, t trigger.ObjectFieldTrigger) imagestream.Tag {
+	return imagestream.TagOf(obj.GetNamespace(), corev1.ObjectReference{Namespace: t.From.Namespace, Name: t.From.Name})
 }
 
 // applyTriggers sets the images that obj's triggers cover. A blank one keeps what it was in old, if that is not nil.
@@ -65,28 +63,25 @@ func (r *Resolver) applyTrigger(ctx context.Context, obj, old client.Object, t t
 			container.SetImage(was.GetImage())
 		}
 	}
-	key, tag := sourceOf(obj, t)
-	if t.From.Kind != imagestream.KindTag || !imagestream.ValidName(key.Name) {
+	tag := tagOf(obj, t)
+	if t.From.Kind != imagestream.KindTag || !imagestream.ValidName(tag.Stream().Name) {
 		return errors.New("it must come from an ImageStreamTag, named STREAM:TAG")
 	}
 	if t.Paused {
 		return nil
 	}
-	if key.Namespace != obj.GetNamespace() {
-		pod, _, _ := referencemutator.GetPodSpecV1(obj) // The container was found in it.
-		account := imagestream.Account(obj.GetNamespace(), pod.ServiceAccountName)
-		if decision, _, err := r.Authorizer.Authorize(ctx, imagestream.Access(account, imagestream.Pull, key)); decision != authorizer.DecisionAllow {
-			return cmp.Or(err, fmt.Errorf("%s needs the role system:image-puller in project %s", account.GetName(), key.Namespace))
-		}
+
+	pod, _, _ := referencemutator.GetPodSpecV1(obj) // The container was found in it.
+	resolver := imagestream.Resolver{Live: r.Client, Authorizer: r.Authorizer}
+	if err := resolver.CheckPull(ctx, imagestream.Account(obj.GetNamespace(), pod.ServiceAccountName), obj.GetNamespace(), tag.Stream()); err != nil {
+		return err
 	}
-	var stream imagev1.ImageStream
-	if err := r.Client.Get(ctx, key, &stream); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	if image, found := imageutil.ResolveLatestTaggedImage(&stream, tag); found {
+
+	image, err := resolver.Image(ctx, tag)
+	if image != "" {
 		container.SetImage(image)
 	}
-	return nil
+	return err
 }
 
 func containersOf(obj client.Object) map[string]*corev1.Container {

@@ -63,8 +63,7 @@ func (r *Resolver) AddTriggerControllers(ctx context.Context, mgr manager.Manage
 func triggeringStreams(obj client.Object) (keys []string) {
 	triggers, _ := triggersOf(obj) // Reconcile reports it.
 	for _, t := range triggers {
-		stream, _ := sourceOf(obj, t)
-		keys = append(keys, stream.String())
+		keys = append(keys, tagOf(obj, t).Stream().String())
 	}
 	return keys
 }

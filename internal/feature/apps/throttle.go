@@ -9,29 +9,29 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 )
 
-// pace spaces out the status writes of a rollout that is under way. Every pod
+// statusThrottle spaces out the status writes of a rollout that is under way. Every pod
 // changes the counts several times, and writing each would hold up the next step.
-type pace struct {
+type statusThrottle struct {
 	// recent holds the UIDs of the configs whose status was written within the last tick.
 	recent *cache.Expiring
 }
 
 // next is rollout.Next, but for a write of counts alone that can wait for the next tick.
-func (p pace) next(o *rollout.Observed) *rollout.Step {
+func (t statusThrottle) next(o *rollout.Observed) *rollout.Step {
 	step := rollout.Next(*o)
 	if step == nil || step.Verb != rollout.UpdateStatus || !rollout.Busy(*o) {
 		return step
 	}
-	_, recent := p.recent.Get(o.Config.UID)
+	_, recent := t.recent.Get(o.Config.UID)
 	if dc, ok := step.Object.(*appsv1.DeploymentConfig); ok && recent && sameStage(o.Config.Status, dc.Status) {
 		return nil
 	}
 	return step
 }
 
-func (p pace) took(o *rollout.Observed, step *rollout.Step) {
+func (t statusThrottle) took(o *rollout.Observed, step *rollout.Step) {
 	if step.Verb == rollout.UpdateStatus {
-		p.recent.Set(o.Config.UID, nil, tick)
+		t.recent.Set(o.Config.UID, nil, tick)
 	}
 }
 
