@@ -3,8 +3,9 @@ package ownership
 import (
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway-project/slipway/internal/domain/ownership"
 )
 
 // An operation is what a command does to its roots.
@@ -23,13 +24,16 @@ var adopters = []string{
 }
 
 // fates returns a function that says what the operation does to an object.
-func (g *graph) fates(roots []*node, op operation) func(*node) string {
-	isRoot := map[types.UID]*node{}
+func fates(g *ownership.Graph, roots []*ownership.Node, op operation) func(*ownership.Node) string {
+	isRoot := map[types.UID]*ownership.Node{}
 	for _, root := range roots {
 		isRoot[root.UID] = root
 	}
-	gone := g.deleted(roots, op)
-	return func(n *node) string {
+	var gone map[types.UID]bool
+	if op.deletes {
+		gone = g.Deleted(roots, op.orphans)
+	}
+	return func(n *ownership.Node) string {
 		switch {
 		case isRoot[n.UID] != nil && !op.deletes:
 			return "updated in place"
@@ -43,7 +47,7 @@ func (g *graph) fates(roots []*node, op operation) func(*node) string {
 			case !gone[ref.UID]:
 			case root == nil || !op.orphans:
 				return "kept: it has another owner"
-			case op.creates && slices.Contains(adopters, root.kind.String()):
+			case op.creates && slices.Contains(adopters, root.Kind.String()):
 				return "orphaned, then adopted"
 			default:
 				return "orphaned"
@@ -51,39 +55,4 @@ func (g *graph) fates(roots []*node, op operation) func(*node) string {
 		}
 		return "kept"
 	}
-}
-
-// deleted follows the garbage collector: an object goes once all of its owners have gone.
-func (g *graph) deleted(roots []*node, op operation) map[types.UID]bool {
-	gone := map[types.UID]bool{}
-	if !op.deletes {
-		return gone
-	}
-	var queue []*node
-	remove := func(n *node) {
-		if !gone[n.UID] {
-			gone[n.UID], queue = true, append(queue, n)
-		}
-	}
-	for _, root := range roots {
-		gone[root.UID] = true
-	}
-	for _, root := range roots {
-		if !op.orphans {
-			queue = append(queue, root)
-		}
-		for _, n := range g.nodes {
-			if root.holds(n) {
-				remove(n)
-			}
-		}
-	}
-	for ; len(queue) > 0; queue = queue[1:] {
-		for _, n := range g.owned[queue[0].UID] {
-			if !slices.ContainsFunc(n.OwnerReferences, func(ref metav1.OwnerReference) bool { return !gone[ref.UID] }) {
-				remove(n)
-			}
-		}
-	}
-	return gone
 }

@@ -1,3 +1,5 @@
+// Package ownership holds the commands that act on an object together with what
+// it owns: replace, delete and tree.
 package ownership
 
 import (
@@ -19,6 +21,8 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"k8s.io/kubectl/pkg/util/completion"
+
+	"github.com/slipway-project/slipway/internal/domain/ownership"
 )
 
 // NewTree returns tree.
@@ -62,15 +66,15 @@ func show(ctx context.Context, f cmdutil.Factory, streams genericiooptions.IOStr
 	if len(infos) == 0 {
 		return nil
 	}
-	var roots []*node
+	var roots []*ownership.Node
 	for _, info := range infos {
 		obj, err := meta.Accessor(info.Object)
 		if err != nil {
 			return err
 		}
-		roots = append(roots, &node{
+		roots = append(roots, &ownership.Node{
 			ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), CreationTimestamp: obj.GetCreationTimestamp()},
-			kind:       info.Mapping.GroupVersionKind.GroupKind(), resource: info.Mapping.Resource.GroupResource(),
+			Kind:       info.Mapping.GroupVersionKind.GroupKind(), Resource: info.Mapping.Resource.GroupResource(),
 		})
 	}
 	config, err := f.ToRESTConfig()
@@ -82,40 +86,40 @@ func show(ctx context.Context, f cmdutil.Factory, streams genericiooptions.IOStr
 		return err
 	}
 	apis.Invalidate() // A kind that is missing from the cache would be missing from the tree.
-	g, err := load(ctx, config, apis, roots)
+	g, err := ownership.Load(ctx, config, apis, roots)
 	if err != nil {
 		return err
 	}
-	heading, last := "AGE", func(n *node) string { return duration.HumanDuration(time.Since(n.CreationTimestamp.Time)) }
+	heading, last := "AGE", func(n *ownership.Node) string { return duration.HumanDuration(time.Since(n.CreationTimestamp.Time)) }
 	if op != nil {
-		heading, last = "WOULD BE", g.fates(roots, *op)
+		heading, last = "WOULD BE", fates(g, roots, *op)
 	}
-	if err := g.print(streams.Out, roots, heading, last); err != nil {
+	if err := printTrees(g, streams.Out, roots, heading, last); err != nil {
 		return err
 	}
-	if len(g.unseen) > 0 {
-		fmt.Fprintln(streams.ErrOut, "Left out, as they could not be listed:", strings.Join(g.unseen, ", "))
+	if len(g.Unseen) > 0 {
+		fmt.Fprintln(streams.ErrOut, "Left out, as they could not be listed:", strings.Join(g.Unseen, ", "))
 	}
 	return nil
 }
 
-func (g *graph) print(out io.Writer, roots []*node, heading string, last func(*node) string) error {
+func printTrees(g *ownership.Graph, out io.Writer, roots []*ownership.Node, heading string, last func(*ownership.Node) string) error {
 	table := printers.GetNewTabWriter(out)
 	fmt.Fprintf(table, "NAME\tSTATUS\t%s\n", heading)
-	var walk func(n *node, ancestors []types.UID, branch, stem, namespace string)
-	walk = func(n *node, ancestors []types.UID, branch, stem, namespace string) {
+	var walk func(n *ownership.Node, ancestors []types.UID, branch, stem, namespace string)
+	walk = func(n *ownership.Node, ancestors []types.UID, branch, stem, namespace string) {
 		name := n.String()
 		if n.Namespace != "" && n.Namespace != namespace {
 			name += " in " + n.Namespace
 		}
-		fmt.Fprintf(table, "%s%s\t%s\t%s\n", branch, name, printers.EscapeTerminal(cmp.Or(n.status, "-")), last(n))
+		fmt.Fprintf(table, "%s%s\t%s\t%s\n", branch, name, printers.EscapeTerminal(cmp.Or(n.Status, "-")), last(n))
 		if slices.Contains(ancestors, n.UID) {
 			return // Owner references can form a circle.
 		}
-		if namespace = n.Namespace; n.isNamespace() {
+		if namespace = n.Namespace; n.IsNamespace() {
 			namespace = n.Name
 		}
-		dependents := g.dependents(n)
+		dependents := g.Dependents(n)
 		for i, dependent := range dependents {
 			twig, rest := "├─ ", "│  "
 			if i == len(dependents)-1 {
@@ -125,7 +129,7 @@ func (g *graph) print(out io.Writer, roots []*node, heading string, last func(*n
 		}
 	}
 	for _, root := range roots {
-		walk(cmp.Or(g.byUID[root.UID], root), nil, "", "", roots[0].Namespace)
+		walk(cmp.Or(g.ByUID[root.UID], root), nil, "", "", roots[0].Namespace)
 	}
 	return table.Flush()
 }

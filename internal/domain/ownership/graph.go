@@ -1,5 +1,4 @@
-// Package ownership holds the commands that act on an object together with what
-// it owns: replace, delete and tree.
+// Package ownership finds what depends on an object, and so what goes when it is deleted.
 package ownership
 
 import (
@@ -22,50 +21,51 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// A node is one object.
-type node struct {
+// A Node is one object.
+type Node struct {
 	metav1.ObjectMeta
-	kind     schema.GroupKind
-	resource schema.GroupResource
-	status   string
+	Kind     schema.GroupKind
+	Resource schema.GroupResource
+	Status   string
 }
 
-func (n *node) String() string { return strings.ToLower(n.kind.Kind) + "/" + n.Name }
+func (n *Node) String() string { return strings.ToLower(n.Kind.Kind) + "/" + n.Name }
 
-func (n *node) isNamespace() bool {
-	return n.resource.String() == "namespaces" || n.resource.String() == "projects.project.openshift.io"
+// IsNamespace reports whether n is a namespace or a project.
+func (n *Node) IsNamespace() bool {
+	return n.Resource.String() == "namespaces" || n.Resource.String() == "projects.project.openshift.io"
 }
 
-func (n *node) isDefinition() bool {
-	return n.resource.String() == "customresourcedefinitions.apiextensions.k8s.io"
+func (n *Node) isDefinition() bool {
+	return n.Resource.String() == "customresourcedefinitions.apiextensions.k8s.io"
 }
 
 // holds reports whether other cannot exist without n, whatever its owners.
-func (n *node) holds(other *node) bool {
-	return n.isNamespace() && other.Namespace == n.Name || n.isDefinition() && other.resource.String() == n.Name
+func (n *Node) holds(other *Node) bool {
+	return n.IsNamespace() && other.Namespace == n.Name || n.isDefinition() && other.Resource.String() == n.Name
 }
 
-// A graph is the objects that may depend on some roots.
-type graph struct {
-	// nodes are sorted.
-	nodes []*node
-	byUID map[types.UID]*node
-	owned map[types.UID][]*node
-	// unseen names the resources that could not be listed.
-	unseen []string
+// A Graph is the objects that may depend on some roots.
+type Graph struct {
+	// Nodes are sorted.
+	Nodes []*Node
+	ByUID map[types.UID]*Node
+	owned map[types.UID][]*Node
+	// Unseen names the resources that could not be listed.
+	Unseen []string
 }
 
-func newGraph(nodes []*node) *graph {
-	slices.SortFunc(nodes, func(a, b *node) int {
-		return cmp.Or(cmp.Compare(a.kind.Kind, b.kind.Kind), cmp.Compare(a.kind.Group, b.kind.Group), cmp.Compare(a.Namespace, b.Namespace),
+func newGraph(nodes []*Node) *Graph {
+	slices.SortFunc(nodes, func(a, b *Node) int {
+		return cmp.Or(cmp.Compare(a.Kind.Kind, b.Kind.Kind), cmp.Compare(a.Kind.Group, b.Kind.Group), cmp.Compare(a.Namespace, b.Namespace),
 			a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	g := &graph{byUID: map[types.UID]*node{}, owned: map[types.UID][]*node{}}
+	g := &Graph{ByUID: map[types.UID]*Node{}, owned: map[types.UID][]*Node{}}
 	for _, n := range nodes {
-		if g.byUID[n.UID] != nil {
+		if g.ByUID[n.UID] != nil {
 			continue // Two APIs serve the same object.
 		}
-		g.nodes, g.byUID[n.UID] = append(g.nodes, n), n
+		g.Nodes, g.ByUID[n.UID] = append(g.Nodes, n), n
 		for _, owner := range n.OwnerReferences {
 			g.owned[owner.UID] = append(g.owned[owner.UID], n)
 		}
@@ -73,15 +73,15 @@ func newGraph(nodes []*node) *graph {
 	return g
 }
 
-// dependents returns what n owns, and what it holds that no owner within it accounts for.
-func (g *graph) dependents(n *node) []*node {
+// Dependents returns what n owns, and what it holds that no owner within it accounts for.
+func (g *Graph) Dependents(n *Node) []*Node {
 	found := slices.Clone(g.owned[n.UID])
-	if !n.isNamespace() && !n.isDefinition() {
+	if !n.IsNamespace() && !n.isDefinition() {
 		return found
 	}
-	for _, other := range g.nodes {
+	for _, other := range g.Nodes {
 		if n.holds(other) && !slices.ContainsFunc(other.OwnerReferences, func(ref metav1.OwnerReference) bool {
-			owner := g.byUID[ref.UID]
+			owner := g.ByUID[ref.UID]
 			return ref.UID == n.UID || owner != nil && n.holds(owner)
 		}) {
 			found = append(found, other)
@@ -90,8 +90,8 @@ func (g *graph) dependents(n *node) []*node {
 	return found
 }
 
-// load lists, as the garbage collector does, every kind that could depend on the roots.
-func load(ctx context.Context, config *rest.Config, apis discovery.DiscoveryInterface, roots []*node) (*graph, error) {
+// Load lists, as the garbage collector does, every kind that could depend on the roots.
+func Load(ctx context.Context, config *rest.Config, apis discovery.DiscoveryInterface, roots []*Node) (*Graph, error) {
 	lists, err := apis.ServerPreferredResources()
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
@@ -110,7 +110,7 @@ func load(ctx context.Context, config *rest.Config, apis discovery.DiscoveryInte
 
 	var (
 		mu    sync.Mutex
-		nodes []*node
+		nodes []*Node
 		group errgroup.Group
 	)
 	group.SetLimit(8)
@@ -141,16 +141,16 @@ func load(ctx context.Context, config *rest.Config, apis discovery.DiscoveryInte
 	_ = group.Wait() // A kind that cannot be listed is reported with the tree.
 	g := newGraph(nodes)
 	slices.Sort(unseen)
-	g.unseen = slices.Compact(unseen)
+	g.Unseen = slices.Compact(unseen)
 	return g, nil
 }
 
 // namespacesOf returns where the roots' dependents can be. The empty name is the whole cluster.
-func namespacesOf(roots []*node) []string {
+func namespacesOf(roots []*Node) []string {
 	var names []string
 	for _, root := range roots {
 		switch {
-		case root.isNamespace():
+		case root.IsNamespace():
 			names = append(names, root.Name)
 		case root.Namespace == "":
 			return []string{""}
@@ -163,7 +163,7 @@ func namespacesOf(roots []*node) []string {
 }
 
 // listNodes asks for a table, which has each object's metadata and status but not its contents.
-func listNodes(ctx context.Context, server rest.Interface, version schema.GroupVersion, api metav1.APIResource, namespace string) ([]*node, error) {
+func listNodes(ctx context.Context, server rest.Interface, version schema.GroupVersion, api metav1.APIResource, namespace string) ([]*Node, error) {
 	prefix := path.Join("/apis", version.String())
 	if version.Group == "" {
 		prefix = path.Join("/api", version.Version)
@@ -184,16 +184,16 @@ func listNodes(ctx context.Context, server rest.Interface, version schema.GroupV
 		return nil, err
 	}
 	column := slices.IndexFunc(table.ColumnDefinitions, func(c metav1.TableColumnDefinition) bool { return strings.EqualFold(c.Name, "status") })
-	var nodes []*node
+	var nodes []*Node
 	for _, row := range table.Rows {
-		n := &node{ObjectMeta: row.Object.ObjectMeta, kind: version.WithKind(api.Kind).GroupKind(), resource: version.WithResource(api.Name).GroupResource()}
+		n := &Node{ObjectMeta: row.Object.ObjectMeta, Kind: version.WithKind(api.Kind).GroupKind(), Resource: version.WithResource(api.Name).GroupResource()}
 		switch {
 		case n.DeletionTimestamp != nil:
-			n.status = "Terminating"
+			n.Status = "Terminating"
 		case column >= 0 && column < len(row.Cells) && row.Cells[column] != nil:
-			n.status = fmt.Sprint(row.Cells[column])
+			n.Status = fmt.Sprint(row.Cells[column])
 		default:
-			n.status = n.Annotations[appsv1.DeploymentStatusAnnotation]
+			n.Status = n.Annotations[appsv1.DeploymentStatusAnnotation]
 		}
 		nodes = append(nodes, n)
 	}
