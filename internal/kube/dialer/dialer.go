@@ -16,9 +16,11 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// ErrDenied is wrapped by the error for an address on the deny list.
+// ErrDenied is wrapped by the error for an address that is on the deny list, or is another project's.
 var ErrDenied = errors.New("projects may not connect to this address")
 
 // A Policy denies the addresses that are in Deny and not in Allow.
@@ -47,11 +49,22 @@ func contains(prefixes []netip.Prefix, addr netip.Addr) bool {
 type Dialer struct {
 	policy func(context.Context) (Policy, error)
 	proxy  func(*http.Request) (*url.URL, error)
+	// cluster says whose an address is. It is nil if there is no cluster.
+	cluster client.Reader
+	project string
 }
 
 // New returns a Dialer that asks for the policy at each connection, and makes none if that fails.
 func New(policy func(context.Context) (Policy, error)) *Dialer {
 	return &Dialer{policy: policy, proxy: http.ProxyFromEnvironment}
+}
+
+// For returns a Dialer that also reaches one project's pods and Services. Connections are
+// checked when they are made, so its transports must not serve another project.
+func (d *Dialer) For(project string) *Dialer {
+	scoped := *d
+	scoped.project = project
+	return &scoped
 }
 
 // DialContext is that of [net.Dialer], guarded.
@@ -65,7 +78,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 		if err != nil {
 			return err
 		}
-		return policy.check(target.Addr())
+		return d.check(ctx, policy, target.Addr())
 	}}
 	return guarded.DialContext(ctx, network, address)
 }
@@ -110,7 +123,7 @@ func (d *Dialer) checkHost(ctx context.Context, host string) error {
 	}
 	addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host) // Perhaps only the proxy knows it.
 	for _, addr := range addrs {
-		if err := policy.check(addr); err != nil {
+		if err := d.check(ctx, policy, addr); err != nil {
 			return fmt.Errorf("%s: %w", host, err)
 		}
 	}

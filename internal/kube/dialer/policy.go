@@ -38,11 +38,14 @@ var namedRanges = map[string][]string{
 	"link-local": {"169.254.0.0/16", "fe80::/10", "fd00:ec2::254/128"},
 }
 
-// ForCluster returns a Dialer under the cluster's policy. live must be able to list Nodes and to
-// get the ConfigMap in namespace.
+// ForCluster returns a Dialer under the cluster's policy. It reaches no project's pods or Services;
+// see For. live needs the rights in Manifests, and the ConfigMap is in namespace.
 func ForCluster(live client.Reader, namespace string) *Dialer {
 	policy := &clusterPolicy{live: live, namespace: namespace, resolve: net.DefaultResolver.LookupNetIP, known: map[string][]netip.Addr{}}
-	return New(policy.get)
+
+	d := New(policy.get)
+	d.cluster = live
+	return d
 }
 
 type clusterPolicy struct {

@@ -4,8 +4,14 @@ metadata:
   name: slipway:platform:dialer
 rules:
 - apiGroups: [""]
-  resources: [nodes]
+  resources: [nodes, pods]
   verbs: [list]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list]
+- apiGroups: [networking.k8s.io]
+  resources: [ipaddresses]
+  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
