@@ -106,7 +106,7 @@ func (d Dir) empty() bool {
 	for _, entry := range entries {
 		// A folder that is a disk of its own has lost+found, and a crash during
 		// the first start may leave a draft of the marker.
-		if name := entry.Name(); name != "lost+found" && name != MarkerFile+draftSuffix {
+		if name := entry.Name(); name != "lost+found" && !strings.HasPrefix(name, "."+MarkerFile) {
 			return false
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-)
 
-const draftSuffix = ".new"
+	"github.com/google/renameio/v2/maybe"
+)
 
 // WriteFile replaces the file at path, readable by its owner alone. A crash
 // leaves the old content or the new, never a mixture.
@@ -18,19 +18,7 @@ func WriteFile(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft := path + draftSuffix
-	if err := os.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft, path)
+	return maybe.WriteFile(path, content, 0o600)
 }
 
 // WriteJSON stores value in the named file of the folder.
