@@ -47,12 +47,17 @@ var (
 	dnsID         = pki.Identity{Name: "coredns", Authority: clusterCA, User: "system:coredns"}
 	volumesID     = pki.Identity{Name: "local-disk", Authority: clusterCA, User: "system:slipway:local-disk"}
 	platformID    = pki.Identity{Name: "platform", Authority: clusterCA, User: "system:slipway:platform", Hosts: append([]string{
-		"*.slipway-system.svc", "*.apps.localhost",
+		"*.slipway-system.svc",
 		"image-registry.openshift-image-registry.svc", "image-registry.openshift-image-registry.svc.cluster.local",
 		"docker-registry.default.svc", "docker-registry.default.svc.cluster.local",
 	}, localHosts...)}
+	// The router faces everyone, so its key proves no identity. The platform looks for it within its own folder.
+	routerID = pki.Identity{Name: "platform/router", Authority: clusterCA, User: "router", Hosts: []string{"*.apps.localhost"}, ServerOnly: true}
 
-	identities = []pki.Identity{adminID, etcdID, apiserverID, etcdClientID, frontProxyID, controllersID, schedulerID, kubeletID, kubeProxyID, dnsID, volumesID, platformID}
+	identities = []pki.Identity{
+		adminID, etcdID, apiserverID, etcdClientID, frontProxyID, controllersID, schedulerID,
+		kubeletID, kubeProxyID, dnsID, volumesID, platformID, routerID,
+	}
 )
 
 // Paths of an identity's files, as components see them.
@@ -71,11 +76,11 @@ func (c *cluster) writeCredentials() error {
 	if _, err := c.certificates().Ensure(time.Now(), identities); err != nil {
 		return err
 	}
-	if _, err := c.certificates().Key(serviceAccountKey); err != nil {
+	if err := c.certificates().EnsureKey(serviceAccountKey); err != nil {
 		return err
 	}
 	for _, id := range identities {
-		if id.Authority != clusterCA {
+		if id.Authority != clusterCA || id.ServerOnly {
 			continue
 		}
 		config := clientcmdapi.NewConfig()

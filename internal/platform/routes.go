@@ -19,7 +19,12 @@ func routesPart() Part {
 		Groups:    []*apiserver.Group{routes.Group},
 		Manifests: routes.Manifests,
 		Serve: func(_ context.Context, env *Env) error {
-			r := &router.Router{Certificate: env.GetCertificate}
+			certificate, err := routerCertificate(env)
+			if err != nil {
+				return err
+			}
+
+			r := &router.Router{Certificate: certificate}
 			_, r.TLSPort, _ = net.SplitHostPort(env.Published(install.RouterTLSPort))
 			reportHealth(env, "ingress", r.Health)
 			env.Go("router", func(ctx context.Context) error { return runRouter(ctx, env, r) })

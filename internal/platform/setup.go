@@ -114,7 +114,7 @@ func (s *setup) ownCertificate(ctx context.Context) error {
 	s.env.CertDir = filepath.Join(os.TempDir(), "slipway-tls")
 	s.keeper = &certificate.Keeper{
 		Secrets: s.env.Kube.CoreV1().Secrets(s.env.Namespace), Dir: s.env.CertDir,
-		Hosts: append(install.FrontHosts(objects), "*."+s.env.AppsDomain),
+		Hosts: install.FrontHosts(objects), RouterHosts: []string{"*." + s.env.AppsDomain},
 	}
 	_, err = s.keeper.Ensure(ctx, time.Now())
 	return err

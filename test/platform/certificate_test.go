@@ -1,6 +1,7 @@
 package platform_test
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"path/filepath"
@@ -29,7 +30,8 @@ func TestReplicasShareACertificateAndRenewItWithoutLosingTrust(t *testing.T) {
 		var changed [2]bool
 		for i, dir := range dirs {
 			replicas.Go(func() (err error) {
-				if changed[i], err = (certificate.Keeper{Secrets: secrets, Dir: dir, Hosts: []string{install.ServiceHost}}).Ensure(t.Context(), now); err != nil {
+				keeper := certificate.Keeper{Secrets: secrets, Dir: dir, Hosts: []string{install.ServiceHost}, RouterHosts: []string{"*.apps.test"}}
+				if changed[i], err = keeper.Ensure(t.Context(), now); err != nil {
 					return err
 				}
 				pair, err := tls.LoadX509KeyPair(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"))
@@ -48,6 +50,12 @@ func TestReplicasShareACertificateAndRenewItWithoutLosingTrust(t *testing.T) {
 	first, _ := ensure(now)
 	trusted, err := cert.NewPool(filepath.Join(dirs[0], "ca.crt"))
 	must(t, err)
+	router, err := tls.LoadX509KeyPair(filepath.Join(dirs[0], certificate.RouterDir, "tls.crt"), filepath.Join(dirs[1], certificate.RouterDir, "tls.key"))
+	must(t, err)
+	_, err = router.Leaf.Verify(x509.VerifyOptions{Roots: trusted, DNSName: "web.apps.test"})
+	if shared := bytes.Equal(router.Leaf.RawSubjectPublicKeyInfo, first.RawSubjectPublicKeyInfo); err != nil || shared {
+		t.Errorf("the router's certificate: %v; it has the platform's key: %t", err, shared)
+	}
 	if same, _ := ensure(now.Add(certificate.Lifetime / 2)); !same.Equal(first) {
 		t.Error("renewed too early")
 	}
