@@ -88,8 +88,8 @@ spec:
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
 `
 	for group, refusal := range map[string]string{
-		"security.openshift.io": "this is an OpenShift cluster",
-		"apps.openshift.io":     "other software serves APIs that Slipway would: APIService v1.apps.openshift.io",
+		"security.internal.openshift.io": "this is an OpenShift cluster",
+		"apps.openshift.io":              "other software serves APIs that Slipway would: APIService v1.apps.openshift.io",
 	} {
 		apply(l.project, crd, group)
 		l.prints("", "get", "things."+group)

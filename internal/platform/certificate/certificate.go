@@ -1,11 +1,12 @@
 // Package certificate keeps the serving certificates of a platform in pods. The
-// replicas share them through a Secret, and whichever finds one due renews it.
+// replicas share them through Secrets, and whichever finds one due renews it.
 package certificate
 
 import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -22,8 +23,10 @@ import (
 )
 
 const (
-	// SecretName is the Secret that holds the certificates, their authority and their keys.
+	// SecretName is the Secret that holds the platform's certificate, its authority and their keys.
 	SecretName = "slipway-tls"
+	// RouterSecretName is the Secret that holds the router's default certificate, and no other key.
+	RouterSecretName = "slipway-router-tls"
 	// Lifetime is that of a serving certificate, which is renewed in its last third.
 	Lifetime = 90 * 24 * time.Hour
 	// RouterDir is the folder, within that of the platform's certificate, that holds the router's.
@@ -37,75 +40,91 @@ type Keeper struct {
 	Hosts, RouterHosts []string
 }
 
-// Ensure brings the Secret and Dir up to date, and reports whether the authority in Dir changed.
+// Ensure brings the Secrets and Dir up to date, and reports whether the authority in Dir changed.
 func (k Keeper) Ensure(ctx context.Context, now time.Time) (newAuthority bool, err error) {
-	var secret *corev1.Secret
+	own, err := k.update(ctx, SecretName, func(data map[string][]byte) error {
+		authority, _, err := pki.Authority(pairIn(data, "ca"), "slipway-platform", pki.AuthorityLifetime, now)
+		if err != nil {
+			return err
+		}
+		data["ca.key"] = authority.Key
+		return issueInto(data, authority, k.Hosts, now)
+	})
+	if err != nil {
+		return false, err
+	}
+
+	router, err := k.update(ctx, RouterSecretName, func(data map[string][]byte) error {
+		return issueInto(data, pairIn(own, "ca"), k.RouterHosts, now)
+	})
+	if err != nil {
+		return false, err
+	}
+
+	if _, err := writeFiles(filepath.Join(k.Dir, RouterDir), router); err != nil {
+		return false, err
+	}
+	return writeFiles(k.Dir, own)
+}
+
+func pairIn(data map[string][]byte, name string) pki.Pair {
+	return pki.Pair{Cert: data[name+".crt"], Key: data[name+".key"]}
+}
+
+func issueInto(data map[string][]byte, authority pki.Pair, hosts []string, now time.Time) error {
+	pair, _, err := authority.Issue(pairIn(data, "tls"), pki.Request{CommonName: "slipway", Hosts: hosts, Lifetime: Lifetime}, now)
+	data["tls.crt"], data["tls.key"], data["ca.crt"] = pair.Cert, pair.Key, authority.Cert
+	return err
+}
+
+// update returns the data of a Secret as it is stored, once renew has nothing to change in it.
+func (k Keeper) update(ctx context.Context, name string, renew func(map[string][]byte) error) (data map[string][]byte, err error) {
 	overtaken := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err = retry.OnError(backoff.Contended, overtaken, func() (err error) {
-		secret, err = k.current(ctx, now)
+	err = retry.OnError(backoff.Contended, overtaken, func() error {
+		secret, err := k.Secrets.Get(ctx, name, metav1.GetOptions{})
+		missing := apierrors.IsNotFound(err)
+		if missing {
+			secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Type: corev1.SecretTypeTLS}
+		} else if err != nil {
+			return err
+		}
+
+		data = map[string][]byte{}
+		maps.Copy(data, secret.Data)
+		if err := renew(data); err != nil {
+			return fmt.Errorf("%w; delete the Secret to have a new one made", err)
+		}
+		if maps.EqualFunc(data, secret.Data, bytes.Equal) {
+			return nil
+		}
+
+		secret.Data = data
+		if missing {
+			_, err = k.Secrets.Create(ctx, secret, metav1.CreateOptions{})
+		} else {
+			_, err = k.Secrets.Update(ctx, secret, metav1.UpdateOptions{})
+		}
 		return err
 	})
 	if err != nil {
-		return false, fmt.Errorf("keeping the certificate in Secret %s: %w", SecretName, err)
+		return nil, fmt.Errorf("keeping the certificate in Secret %s: %w", name, err)
 	}
+	return data, nil
+}
 
-	if err := os.MkdirAll(filepath.Join(k.Dir, RouterDir), 0o700); err != nil {
+func writeFiles(dir string, data map[string][]byte) (newAuthority bool, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return false, err
 	}
-	for _, file := range []struct{ key, name string }{
-		{"router.key", RouterDir + "/tls.key"}, {"router.crt", RouterDir + "/tls.crt"},
-		{"tls.key", "tls.key"}, {"tls.crt", "tls.crt"}, {"ca.crt", "ca.crt"},
-	} {
-		path := filepath.Join(k.Dir, file.name)
-		if old, _ := os.ReadFile(path); bytes.Equal(old, secret.Data[file.key]) {
+	for _, name := range []string{"tls.key", "tls.crt", "ca.crt"} {
+		path := filepath.Join(dir, name)
+		if old, _ := os.ReadFile(path); bytes.Equal(old, data[name]) {
 			continue
 		}
-		if err := maybe.WriteFile(path, secret.Data[file.key], 0o600); err != nil {
+		if err := maybe.WriteFile(path, data[name], 0o600); err != nil {
 			return false, err
 		}
-		newAuthority = file.key == "ca.crt"
+		newAuthority = name == "ca.crt"
 	}
 	return newAuthority, nil
-}
-
-// current returns the Secret as it is stored, once all in it is valid.
-func (k Keeper) current(ctx context.Context, now time.Time) (*corev1.Secret, error) {
-	secret, err := k.Secrets.Get(ctx, SecretName, metav1.GetOptions{})
-	missing := apierrors.IsNotFound(err)
-	if missing {
-		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: SecretName}, Type: corev1.SecretTypeTLS, Data: map[string][]byte{}}
-	} else if err != nil {
-		return nil, err
-	}
-
-	issued, err := k.renew(secret.Data, now)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%w; delete the Secret to have a new one made", err)
-	case missing:
-		return k.Secrets.Create(ctx, secret, metav1.CreateOptions{})
-	case issued:
-		return k.Secrets.Update(ctx, secret, metav1.UpdateOptions{})
-	}
-	return secret, nil
-}
-
-func (k Keeper) renew(data map[string][]byte, now time.Time) (issued bool, err error) {
-	stored := func(name string) pki.Pair { return pki.Pair{Cert: data[name+".crt"], Key: data[name+".key"]} }
-
-	authority, issued, err := pki.Authority(stored("ca"), "slipway-platform", pki.AuthorityLifetime, now)
-	if err != nil {
-		return false, err
-	}
-	data["ca.crt"], data["ca.key"] = authority.Cert, authority.Key
-
-	for name, hosts := range map[string][]string{"tls": k.Hosts, "router": k.RouterHosts} {
-		pair, renewed, err := authority.Issue(stored(name), pki.Request{CommonName: "slipway-" + name, Hosts: hosts, Lifetime: Lifetime}, now)
-		if err != nil {
-			return false, err
-		}
-		data[name+".crt"], data[name+".key"] = pair.Cert, pair.Key
-		issued = issued || renewed
-	}
-	return issued, nil
 }

@@ -56,8 +56,8 @@ func (c *Cluster) checkKubernetes(ctx context.Context) error {
 		return fmt.Errorf("reading the cluster's APIs: %w", err)
 	}
 	// Every OpenShift has this group, and Slipway does not.
-	if slices.ContainsFunc(groups.Groups, func(g metav1.APIGroup) bool { return g.Name == "security.openshift.io" }) {
-		return errors.New("this is an OpenShift cluster (it serves security.openshift.io), whose own APIs Slipway would replace")
+	if slices.ContainsFunc(groups.Groups, func(g metav1.APIGroup) bool { return g.Name == "security.internal.openshift.io" }) {
+		return errors.New("this is an OpenShift cluster (it serves security.internal.openshift.io), whose own APIs Slipway would replace")
 	}
 	info, err := c.kube.Discovery().ServerVersion()
 	if err != nil {

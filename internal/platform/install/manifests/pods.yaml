@@ -38,7 +38,7 @@ rules:
   verbs: [create]
 - apiGroups: [""]
   resources: [secrets]
-  resourceNames: [slipway-tls]
+  resourceNames: [slipway-tls, slipway-router-tls]
   verbs: [get, update]
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
