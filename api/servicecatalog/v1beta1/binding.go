@@ -110,6 +110,8 @@ type ServiceBindingStatus struct {
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
 	// RenewAt is when they will be replaced for that reason.
 	RenewAt *metav1.Time `json:"renewAt,omitempty"`
+	// RolloutPending is true while an app is yet to be rolled out with new credentials.
+	RolloutPending bool `json:"rolloutPending,omitempty"`
 }
 
 // RetiredCredentials are those that a rotation replaced.

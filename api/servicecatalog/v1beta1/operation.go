@@ -76,6 +76,9 @@ const (
 	ConditionRotated = "Rotated"
 )
 
+// ReasonCredentialsUnchanged is why Rotated is false after the broker has given the same credentials again.
+const ReasonCredentialsUnchanged = "CredentialsUnchanged"
+
 // CommonStatus is what the statuses of brokers, instances and bindings share.
 type CommonStatus struct {
 	// +listType=map
@@ -165,7 +168,9 @@ type Properties struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Parameters        *runtime.RawExtension `json:"parameters,omitempty"`
 	ParameterChecksum string                `json:"parameterChecksum,omitempty"`
-	UserInfo          *UserInfo             `json:"userInfo,omitempty"`
+	// SecretChecksums tell which of the values from Secrets an update changes.
+	SecretChecksums map[string]string `json:"secretChecksums,omitempty"`
+	UserInfo        *UserInfo         `json:"userInfo,omitempty"`
 }
 
 // An OperationRecord tells how an operation ended.

@@ -698,6 +698,13 @@ func (in *Properties) DeepCopyInto(out *Properties) {
 		*out = new(runtime.RawExtension)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.SecretChecksums != nil {
+		in, out := &in.SecretChecksums, &out.SecretChecksums
+		*out = make(map[string]string, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val
+		}
+	}
 	if in.UserInfo != nil {
 		in, out := &in.UserInfo, &out.UserInfo
 		*out = new(UserInfo)

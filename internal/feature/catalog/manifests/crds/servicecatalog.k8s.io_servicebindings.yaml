@@ -321,6 +321,12 @@ spec:
                       came from Secrets.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  secretChecksums:
+                    additionalProperties:
+                      type: string
+                    description: SecretChecksums tell which of the values from Secrets
+                      an update changes.
+                    type: object
                   servicePlanExternalID:
                     type: string
                   servicePlanExternalName:
@@ -396,6 +402,12 @@ spec:
                       came from Secrets.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  secretChecksums:
+                    additionalProperties:
+                      type: string
+                    description: SecretChecksums tell which of the values from Secrets
+                      an update changes.
+                    type: object
                   servicePlanExternalID:
                     type: string
                   servicePlanExternalName:
@@ -487,6 +499,10 @@ spec:
                     description: Operation is the one that waits.
                     type: string
                 type: object
+              rolloutPending:
+                description: RolloutPending is true while an app is yet to be rolled
+                  out with new credentials.
+                type: boolean
               specChecksum:
                 description: SpecChecksum tells a change of the spec from a deletion,
                   which also raises the generation.

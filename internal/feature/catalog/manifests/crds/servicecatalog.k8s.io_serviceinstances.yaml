@@ -318,6 +318,12 @@ spec:
                       came from Secrets.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  secretChecksums:
+                    additionalProperties:
+                      type: string
+                    description: SecretChecksums tell which of the values from Secrets
+                      an update changes.
+                    type: object
                   servicePlanExternalID:
                     type: string
                   servicePlanExternalName:
@@ -393,6 +399,12 @@ spec:
                       came from Secrets.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  secretChecksums:
+                    additionalProperties:
+                      type: string
+                    description: SecretChecksums tell which of the values from Secrets
+                      an update changes.
+                    type: object
                   servicePlanExternalID:
                     type: string
                   servicePlanExternalName:
