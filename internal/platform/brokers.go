@@ -20,14 +20,14 @@ func bundleBrokerPart() Part {
 	return Part{
 		Name: bundleBrokerName, Manifests: bundle.Manifests, AddToScheme: imagev1.Install, Stoppable: true,
 		Serve: func(_ context.Context, env *Env) error {
-			broker, listing := bundleBroker(env)
-			serveBroker(env, broker, listing)
-			reportHealth(env, bundleBrokerName, func(ctx context.Context) error { return errors.Join(broker.Health(ctx), listing.Health(ctx)) })
+			broker, registered := bundleBroker(env)
+			serveBroker(env, broker, registered)
+			reportHealth(env, bundleBrokerName, func(ctx context.Context) error { return errors.Join(broker.Health(ctx), registered.Health(ctx)) })
 			return nil
 		},
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
-			broker, listing := bundleBroker(env)
-			return errors.Join(listing.Setup(mgr), broker.Setup(mgr, listing, env.Events.For(bundleBrokerName)))
+			broker, registered := bundleBroker(env)
+			return errors.Join(registered.Setup(mgr), broker.Setup(mgr, registered, env.Events.For(bundleBrokerName)))
 		},
 	}
 }
@@ -36,38 +36,38 @@ func templateBrokerPart() Part {
 	return Part{
 		Name: templateBrokerName, Manifests: template.Manifests, Stoppable: true,
 		Serve: func(_ context.Context, env *Env) error {
-			broker, listing := templateBroker(env)
-			serveBroker(env, broker, listing)
-			reportHealth(env, templateBrokerName, listing.Health)
+			broker, registered := templateBroker(env)
+			serveBroker(env, broker, registered)
+			reportHealth(env, templateBrokerName, registered.Health)
 			return nil
 		},
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
-			_, listing := templateBroker(env)
-			return errors.Join(listing.Setup(mgr), template.Watch(mgr, listing.Changed))
+			_, registered := templateBroker(env)
+			return errors.Join(registered.Setup(mgr), template.Watch(mgr, registered.Changed))
 		},
 	}
 }
 
 func templateBroker(env *Env) (template.Broker, *registration.Registration) {
 	broker := template.Broker{Client: env.Client}
-	return broker, brokerListing(env, template.Name, template.Namespace, broker.Version)
+	return broker, brokerRegistration(env, template.Name, template.Namespace, broker.Version)
 }
 
 func bundleBroker(env *Env) (*bundle.Broker, *registration.Registration) {
 	broker := bundle.New(bundle.Options{Namespace: bundle.Namespace, Config: env.Config, Kube: env.Kube, Client: env.Client, RBAC: env.Cache})
-	return broker, brokerListing(env, bundle.Name, bundle.Namespace, broker.Version)
+	return broker, brokerRegistration(env, bundle.Name, bundle.Namespace, broker.Version)
 }
 
 func brokerPath(name string) string { return "/brokers/" + name }
 
-func brokerListing(env *Env, name, namespace string, version func(context.Context) (string, error)) *registration.Registration {
+func brokerRegistration(env *Env, name, namespace string, version func(context.Context) (string, error)) *registration.Registration {
 	return &registration.Registration{
 		Client: env.Client, Name: name, Namespace: namespace, URL: env.URL() + brokerPath(name), CABundle: env.CABundle, Version: version,
 	}
 }
 
 // serveBroker puts a broker on the platform's TLS port, behind its token.
-func serveBroker(env *Env, broker osb.Broker, listing *registration.Registration) {
-	path := brokerPath(listing.Name)
-	env.Handle(path+"/", registration.Guard(env.Client, listing.Namespace, http.StripPrefix(path, osb.NewHandler(broker))))
+func serveBroker(env *Env, broker osb.Broker, registered *registration.Registration) {
+	path := brokerPath(registered.Name)
+	env.Handle(path+"/", registration.Guard(env.Client, registered.Namespace, http.StripPrefix(path, osb.NewHandler(broker))))
 }

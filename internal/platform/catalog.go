@@ -23,7 +23,7 @@ func catalogPart() Part {
 		},
 		Controllers: func(ctx context.Context, env *Env, mgr manager.Manager) error {
 			return catalog.Setup(ctx, mgr, catalog.Options{
-				Namespace: env.Namespace, Guard: tenantDialer(env), Events: env.Events.For("service-catalog"), Pace: status.DefaultPace,
+				Namespace: env.Namespace, Guard: tenantDialer(env), Events: env.Events.For("service-catalog"), Timing: status.DefaultTiming,
 			})
 		},
 	}

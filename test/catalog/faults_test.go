@@ -62,7 +62,7 @@ func TestACrashDuringACallNeitherLeaksNorDoubles(t *testing.T) {
 
 func TestBackoffOutlastsARestartAndADeletionButNotAChange(t *testing.T) {
 	s, clock := open(t), open(t)
-	atPace(t, glacial)
+	withTiming(t, glacial)
 	s.Script(osbtest.Provision, reply{Status: 500, Act: true})
 	db := made(s, s.instance("db"))
 	s.until(db, "backing off", func() bool { return db.Status.Retry != nil })

@@ -148,7 +148,7 @@ func TestAPublishedSchemaIsEnforced(t *testing.T) {
 
 func TestASecretActsAtOnce(t *testing.T) {
 	s := open(t)
-	atPace(t, glacial)
+	withTiming(t, glacial)
 	db := s.instance("db")
 	db.Spec.ParametersFrom = fromSecret("given")
 	s.heldUp(made(s, db), "ErrorWithParameters", `Secret "given"`)

@@ -31,15 +31,15 @@ import (
 const allowedHost = "127.0.0.2"
 
 var (
-	quick = status.Pace{FirstRetry: 50 * time.Millisecond, LastRetry: 400 * time.Millisecond, Call: 5 * time.Minute, Operation: time.Hour}
+	quick = status.Timing{FirstRetry: 50 * time.Millisecond, LastRetry: 400 * time.Millisecond, Call: 5 * time.Minute, Operation: time.Hour}
 	// Under glacial no retry ever comes, so whatever happens was caused by a change.
-	glacial = status.Pace{FirstRetry: time.Hour, LastRetry: time.Hour, Call: 5 * time.Minute, Operation: time.Hour}
+	glacial = status.Timing{FirstRetry: time.Hour, LastRetry: time.Hour, Call: 5 * time.Minute, Operation: time.Hour}
 
 	cluster = inprocess.Shared(parts()...)
 
-	// Sending to stops returns when the controllers have stopped, and sending a pace starts them again.
+	// Sending to stops returns when the controllers have stopped, and sending a timing starts them again.
 	stops  = make(chan chan struct{})
-	starts = make(chan status.Pace)
+	starts = make(chan status.Timing)
 )
 
 func TestMain(m *testing.M) {
@@ -54,18 +54,18 @@ func stopControllers() {
 }
 
 // crash stops the controllers in the middle of whatever they do. The webhook stays up.
-func crash(t *testing.T) (restart func(status.Pace)) {
+func crash(t *testing.T) (restart func(status.Timing)) {
 	cluster(t)
 	stopControllers()
 	var once sync.Once
-	restart = func(pace status.Pace) { once.Do(func() { starts <- pace }) }
+	restart = func(timing status.Timing) { once.Do(func() { starts <- timing }) }
 	t.Cleanup(func() { restart(quick) })
 	return restart
 }
 
-// atPace runs the controllers at another pace until the test ends.
-func atPace(t *testing.T, pace status.Pace) {
-	crash(t)(pace)
+// withTiming runs the controllers with other timings until the test ends.
+func withTiming(t *testing.T, timing status.Timing) {
+	crash(t)(timing)
 	t.Cleanup(func() {
 		stopControllers()
 		starts <- quick
@@ -76,11 +76,11 @@ func atPace(t *testing.T, pace status.Pace) {
 func parts() []platform.Part {
 	all := inprocess.Named("catalog", "dialer")
 	part := &all[slices.IndexFunc(all, func(p platform.Part) bool { return p.Name == "catalog" })]
-	pace := quick
+	timing := quick
 	serve := part.Serve
 	part.Serve = func(ctx context.Context, env *platform.Env) error {
 		env.Supervise("catalog", func(ctx context.Context, run func(context.Context) error) error {
-			for ; ; pace = <-starts {
+			for ; ; timing = <-starts {
 				running, stop := context.WithCancel(ctx)
 				ended := make(chan error)
 				go func() { ended <- run(running) }()
@@ -100,7 +100,7 @@ func parts() []platform.Part {
 			return err
 		}
 		guard := dialer.ForCluster(env.Client, env.Namespace)
-		return catalog.Setup(ctx, mgr, catalog.Options{Namespace: env.Namespace, Guard: guard, Events: env.Events.For("service-catalog"), Pace: pace})
+		return catalog.Setup(ctx, mgr, catalog.Options{Namespace: env.Namespace, Guard: guard, Events: env.Events.For("service-catalog"), Timing: timing})
 	}
 	return all
 }

@@ -247,7 +247,7 @@ func TestThePlatformsOwnDeadlinesLeadToOrphanMitigation(t *testing.T) {
 	hasty := quick
 	hasty.Call, hasty.Operation = time.Second, time.Second
 	s := open(t)
-	atPace(t, hasty)
+	withTiming(t, hasty)
 	s.Script(osbtest.Provision, reply{Hold: make(chan struct{})}, forever(accepted))
 	s.Script(osbtest.Poll, forever(reply{Status: 500}))
 	db := made(s, s.instance("db"))

@@ -32,13 +32,13 @@ const (
 
 var (
 	catalogWrites = regexp.MustCompile(`^\w+-(service(instance|binding|broker|classe|plan)s|events)`)
-	pace          = status.Pace{FirstRetry: 200 * time.Millisecond, LastRetry: time.Second, Call: 5 * time.Minute, Operation: time.Hour}
+	timing        = status.Timing{FirstRetry: 200 * time.Millisecond, LastRetry: time.Second, Call: 5 * time.Minute, Operation: time.Hour}
 	bindingSecret = child{corev1.SchemeGroupVersion.WithKind("Secret"), "app"}
 )
 
 func startCatalog(p *process) error {
 	return catalog.Setup(p.ctx, p.manager, catalog.Options{
-		Namespace: install.Namespace, Guard: dialer.ForCluster(p.live, install.Namespace), Events: p.events.For("service-catalog"), Pace: pace,
+		Namespace: install.Namespace, Guard: dialer.ForCluster(p.live, install.Namespace), Events: p.events.For("service-catalog"), Timing: timing,
 	})
 }
 

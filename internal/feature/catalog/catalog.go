@@ -29,16 +29,16 @@ type Options struct {
 	// Guard dials namespaced brokers.
 	Guard  *dialer.Dialer
 	Events *events.Recorder
-	Pace   status.Pace
+	Timing status.Timing
 }
 
 // Setup adds the catalog's controllers.
 func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	brokers := &offering.Directory{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Guard: opts.Guard, Namespace: opts.Namespace}
-	if err := offering.Setup(ctx, mgr, brokers, opts.Events, opts.Pace); err != nil {
+	if err := offering.Setup(ctx, mgr, brokers, opts.Events, opts.Timing); err != nil {
 		return err
 	}
-	env := &operation.Env{Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Brokers: brokers, Events: opts.Events, Pace: opts.Pace}
+	env := &operation.Env{Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Brokers: brokers, Events: opts.Events, Timing: opts.Timing}
 	if err := instance.Setup(ctx, mgr, env); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package templates serves template.openshift.io. Package process expands a
+// Package templates serves template.openshift.io. Package templating expands a
 // template, and package instance makes and removes a TemplateInstance's objects.
 package templates
 

@@ -10,19 +10,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/slipway-project/slipway/internal/domain/templating"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 // instanceStrategy guards spec.requester, whose rights the controller borrows.
 type instanceStrategy struct {
 	apiserver.DefaultStrategy[*templatev1.TemplateInstance]
 
-	authorizer authorizer.Authorizer
+	authorizer authz.Authorizer
 }
 
 func (instanceStrategy) ResetFields() []string { return []string{"status"} }
@@ -66,11 +66,11 @@ func (s instanceStrategy) Validate(ctx context.Context, ti *templatev1.TemplateI
 
 func (s instanceStrategy) mayAssign(ctx context.Context, ti *templatev1.TemplateInstance, at *field.Path) field.ErrorList {
 	who, _ := request.UserFrom(ctx)
-	decision, _, err := s.authorizer.Authorize(ctx, authorizer.AttributesRecord{
-		User: who, Verb: "assign", ResourceRequest: true, APIGroup: templatev1.GroupName, Resource: "templateinstances", Namespace: ti.Namespace, Name: ti.Name,
+	allowed, err := authz.Allowed(ctx, s.authorizer, who, authz.Act{
+		Verb: "assign", Group: templatev1.GroupName, Resource: "templateinstances", Namespace: ti.Namespace, Name: ti.Name,
 	})
 	switch {
-	case decision == authorizer.DecisionAllow:
+	case allowed:
 		return nil
 	case err != nil:
 		return field.ErrorList{field.InternalError(at, fmt.Errorf("checking who may be named: %w", err))}

@@ -4,13 +4,12 @@ package access
 
 import (
 	"context"
-	"fmt"
 	"net/http"
-	"strings"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/kube/authz"
 	"github.com/slipway-project/slipway/osb"
 )
 
@@ -18,27 +17,22 @@ import (
 var ErrForbidden = &osb.Error{Status: http.StatusForbidden}
 
 // An Act is something done to a resource.
-type Act = authorizationv1.ResourceAttributes
+type Act = authz.Act
 
 // Require refuses a user who may not do all of the acts.
-func Require(ctx context.Context, c client.Client, user *osb.User, acts ...Act) error {
-	if user == nil || user.Username == "" {
+func Require(ctx context.Context, c client.Client, requester *osb.User, acts ...Act) error {
+	if requester == nil || requester.Username == "" {
 		return osb.ErrBadRequest.Describe("this broker acts for a user, so it needs a Kubernetes originating identity")
 	}
-	extra := map[string]authorizationv1.ExtraValue{}
-	for key, values := range user.Extra {
-		extra[key] = values
-	}
+
+	who := &user.DefaultInfo{Name: requester.Username, UID: requester.UID, Groups: requester.Groups, Extra: requester.Extra}
 	for _, act := range acts {
-		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: user.Username, UID: user.UID, Groups: user.Groups, Extra: extra, ResourceAttributes: &act,
-		}}
-		if err := c.Create(ctx, review); err != nil {
-			return fmt.Errorf("checking the requester's rights: %w", err)
+		allowed, err := authz.Allowed(ctx, authz.Reviewer{Client: c}, who, act)
+		if err != nil {
+			return err
 		}
-		if !review.Status.Allowed {
-			what := strings.TrimSuffix(strings.TrimSuffix(act.Resource+"."+act.Group, ".")+"/"+act.Subresource, "/")
-			return ErrForbidden.Describe("user %q cannot %s %s in project %q", user.Username, act.Verb, what, act.Namespace)
+		if !allowed {
+			return ErrForbidden.Describe("%s", authz.Refusal(who, act))
 		}
 	}
 	return nil

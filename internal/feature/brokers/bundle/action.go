@@ -22,13 +22,13 @@ const (
 	maxState   = 128 << 10
 )
 
-// attend builds the active sandbox, follows its pod, and records the outcome.
-func (r *runner) attend(ctx context.Context, t *turn) error {
+// followSandbox builds the active sandbox, follows its pod, and records the outcome.
+func (r *runner) followSandbox(ctx context.Context, t *pass) error {
 	box, op := t.inst.Sandbox, t.running()
 	if op == nil {
 		return fmt.Errorf("the record %s is damaged: its sandbox has no operation", t.key)
 	}
-	pod, err := r.yard.Pod(ctx, box)
+	pod, err := r.sandboxes.Pod(ctx, box)
 	switch {
 	case err != nil:
 		return err
@@ -43,7 +43,7 @@ func (r *runner) attend(ctx context.Context, t *turn) error {
 		return r.finish(ctx, t, v)
 	}
 	if v.Started && t.inst.Bundle.Runtime == 1 && box.Credentials == nil {
-		if credentials := r.yard.Collect(ctx, box); credentials != nil {
+		if credentials := r.sandboxes.Collect(ctx, box); credentials != nil {
 			return r.records.Modify(ctx, t.inst.ID, func(inst *record.Instance) error {
 				if inst.Runs(op) {
 					inst.Sandbox.Credentials = credentials
@@ -63,8 +63,8 @@ func (r *runner) attend(ctx context.Context, t *turn) error {
 	return err
 }
 
-func (r *runner) results(ctx context.Context, t *turn) (sandbox.Results, secrets, error) {
-	results, err := r.yard.Results(ctx, t.inst.Sandbox)
+func (r *runner) results(ctx context.Context, t *pass) (sandbox.Results, secrets, error) {
+	results, err := r.sandboxes.Results(ctx, t.inst.Sandbox)
 	if err != nil {
 		return results, nil, err
 	}
@@ -73,7 +73,7 @@ func (r *runner) results(ctx context.Context, t *turn) (sandbox.Results, secrets
 }
 
 // build makes the sandbox. If that cannot be done, the operation fails and what was made is removed.
-func (r *runner) build(ctx context.Context, t *turn) error {
+func (r *runner) build(ctx context.Context, t *pass) error {
 	op := t.running()
 	job := sandbox.Job{Instance: t.inst, Action: op.Action, Config: t.cfg}
 	var err error
@@ -82,7 +82,7 @@ func (r *runner) build(ctx context.Context, t *turn) error {
 		job.ExtraVars, err = extraVars(t.inst, op, r.clusterKind(ctx), job.Project)
 	}
 	if err == nil {
-		err = r.yard.Build(ctx, job)
+		err = r.sandboxes.Build(ctx, job)
 	}
 	if err == nil {
 		t.inst.Sandbox.Phase = record.Running
@@ -109,16 +109,16 @@ func (r *runner) clusterKind(ctx context.Context) string {
 }
 
 // finish ends the operation. The sandbox has lost its rights before anyone can learn of that.
-func (r *runner) finish(ctx context.Context, t *turn, v sandbox.Verdict) error {
+func (r *runner) finish(ctx context.Context, t *pass, v sandbox.Verdict) error {
 	inst, box, op := t.inst, t.inst.Sandbox, t.running()
-	if err := r.yard.Revoke(ctx, inst); err != nil {
+	if err := r.sandboxes.Revoke(ctx, inst); err != nil {
 		return fmt.Errorf("taking a sandbox's rights away: %w", err)
 	}
 	results, hidden, err := r.results(ctx, t)
 	if err != nil {
 		return err
 	}
-	if problem := t.absorb(results, v.State == osb.Succeeded); problem != nil {
+	if problem := t.keepResults(results, v.State == osb.Succeeded); problem != nil {
 		v.State, v.Message = osb.Failed, problem.Error()
 	}
 	subject := inst.Subject(op.Binding)
@@ -126,7 +126,7 @@ func (r *runner) finish(ctx context.Context, t *turn, v sandbox.Verdict) error {
 	box.Phase, box.Since, box.Failed, box.Credentials = record.Leaving, time.Now(), v.State == osb.Failed, nil
 	if box.Failed {
 		cause := hidden.clean(v.Message, maxMessage)
-		if tail := hidden.clean(r.yard.Log(ctx, box), maxLog); tail != "" {
+		if tail := hidden.clean(r.sandboxes.Log(ctx, box), maxLog); tail != "" {
 			cause += "\nThe end of the bundle's log:\n" + tail
 		}
 		t.fail(op, cause)
@@ -144,8 +144,8 @@ func (r *runner) finish(ctx context.Context, t *turn, v sandbox.Verdict) error {
 	return nil
 }
 
-// absorb keeps the state that a bundle left, even a failed one. It says why a success is none after all.
-func (t *turn) absorb(results sandbox.Results, succeeded bool) (problem error) {
+// keepResults keeps the state that a bundle left, even a failed one. It says why a success is none after all.
+func (t *pass) keepResults(results sandbox.Results, succeeded bool) (problem error) {
 	inst, op := t.inst, t.running()
 	state, size := merged(inst.State, results.State), 0
 	for key, value := range state {
@@ -172,13 +172,13 @@ func (t *turn) absorb(results sandbox.Results, succeeded bool) (problem error) {
 	return nil
 }
 
-func (t *turn) fail(op *record.Operation, cause string) {
+func (t *pass) fail(op *record.Operation, cause string) {
 	f := record.Failure{Count: t.inst.Failures[op.Action].Count + 1, At: time.Now(), Image: t.inst.Bundle.Image, Cause: cause}
 	t.inst.Failures = merged(t.inst.Failures, map[record.Action]record.Failure{op.Action: f})
 	op.State, op.Description, op.User, op.Parameters = osb.Failed, cause, nil, nil
 }
 
-func (t *turn) succeed(op *record.Operation, credentials map[string]any, dashboard string) {
+func (t *pass) succeed(op *record.Operation, credentials map[string]any, dashboard string) {
 	inst, subject := t.inst, t.inst.Subject(op.Binding)
 	delete(inst.Failures, op.Action)
 	if subject.Ready = true; credentials != nil {

@@ -50,10 +50,10 @@ type Options struct {
 // A Broker is an [osb.Broker].
 type Broker struct {
 	Options
-	settings config.Store
-	shelf    offer.Shelf
-	records  record.Store
-	yard     sandbox.Yard
+	settings  config.Store
+	bundles   offer.Store
+	records   record.Store
+	sandboxes sandbox.Sandboxes
 }
 
 // New returns a broker. It takes requests, and acts on them while its controllers run somewhere.
@@ -61,14 +61,14 @@ func New(opts Options) *Broker {
 	settings := config.Store{Client: opts.Client, Namespace: opts.Namespace}
 	return &Broker{
 		Options: opts, settings: settings,
-		shelf:   offer.Shelf{Client: opts.Client, Namespace: opts.Namespace},
-		records: record.Store{Client: opts.Client, Namespace: opts.Namespace},
-		yard:    sandbox.Yard{Client: opts.Client, Kube: opts.Kube, Config: opts.Config, Settings: settings},
+		bundles:   offer.Store{Client: opts.Client, Namespace: opts.Namespace},
+		records:   record.Store{Client: opts.Client, Namespace: opts.Namespace},
+		sandboxes: sandbox.Sandboxes{Client: opts.Client, Kube: opts.Kube, Config: opts.Config, Settings: settings},
 	}
 }
 
 // Version changes whenever the catalog does.
-func (b *Broker) Version(ctx context.Context) (string, error) { return b.shelf.Version(ctx) }
+func (b *Broker) Version(ctx context.Context) (string, error) { return b.bundles.Version(ctx) }
 
 // Health says what an administrator has to mend.
 func (b *Broker) Health(ctx context.Context) error { return offer.Health(ctx, b.settings) }
@@ -99,11 +99,11 @@ func (b *Broker) Setup(mgr manager.Manager, platform Platform, recorder *events.
 	if err := mgr.Add(manager.RunnableFunc(own.Start)); err != nil {
 		return err
 	}
-	scans := &offer.Controller{Scanner: offer.Scanner{Settings: b.settings, Shelf: b.shelf}, Events: recorder, Changed: platform.Changed}
+	scans := &offer.Controller{Scanner: offer.Scanner{Settings: b.settings, Bundles: b.bundles}, Events: recorder, Changed: platform.Changed}
 	if err := scans.Setup(mgr, own); err != nil {
 		return err
 	}
-	if err := (&janitor{b, platform}).setup(mgr, own); err != nil {
+	if err := (&sweeper{b, platform}).setup(mgr, own); err != nil {
 		return err
 	}
 	return (&runner{Broker: b}).setup(mgr, own)

@@ -38,7 +38,7 @@ func progressOf(op *record.Operation) osb.Progress {
 
 // Catalog offers the bundles that the last scans found.
 func (b *Broker) Catalog(ctx context.Context, _ *osb.CatalogRequest) (*osb.Catalog, error) {
-	bundles, err := b.shelf.List(ctx)
+	bundles, err := b.bundles.List(ctx)
 	catalog := &osb.Catalog{}
 	for _, bundle := range bundles {
 		catalog.Services = append(catalog.Services, bundle.Spec.Service(bundle.Class, bundle.Hidden...))
@@ -49,31 +49,31 @@ func (b *Broker) Catalog(ctx context.Context, _ *osb.CatalogRequest) (*osb.Catal
 // newest returns the bundle that is to run for an instance: what is offered now, so that pushing a mended
 // bundle mends its instances, or else what it ran before.
 func (b *Broker) newest(ctx context.Context, inst *record.Instance) (*offer.Bundle, error) {
-	offered, err := b.shelf.Get(ctx, apb.ClassID(inst.Bundle.Class))
+	offered, err := b.bundles.Get(ctx, apb.ClassID(inst.Bundle.Class))
 	return cmp.Or(offered, &inst.Bundle), err
 }
 
 // authorize refuses a user who lacks a right that the sandbox would have. In a project that is being
 // deleted nobody has rights any more, and only removal goes ahead.
-func (b *Broker) authorize(ctx context.Context, inst *record.Instance, action record.Action, user *osb.User) (sandbox.Standing, error) {
-	standing, err := b.yard.Standing(ctx, inst)
-	if err != nil || (standing != sandbox.Live && action.Removes()) {
-		return standing, err
+func (b *Broker) authorize(ctx context.Context, inst *record.Instance, action record.Action, user *osb.User) (sandbox.ProjectPhase, error) {
+	phase, err := b.sandboxes.ProjectPhase(ctx, inst)
+	if err != nil || (phase != sandbox.Live && action.Removes()) {
+		return phase, err
 	}
-	if standing != sandbox.Live {
-		return standing, osb.ErrBadRequest.Describe("project %q is deleted", inst.Project)
+	if phase != sandbox.Live {
+		return phase, osb.ErrBadRequest.Describe("project %q is deleted", inst.Project)
 	}
 	cfg, err := b.settings.Load(ctx)
 	if err != nil {
-		return standing, err
+		return phase, err
 	}
 	if rule := cfg.Broker.UserAuthRule; rule != "" {
 		act := access.Act{Namespace: inst.Project, Verb: "create", Group: "automationbroker.io", Resource: rule}
 		if err := access.Require(ctx, b.Client, user, act); err != nil {
-			return standing, err
+			return phase, err
 		}
 	}
-	return standing, access.RequireRole(ctx, b.Client, b.RBAC, user, inst.Project, cfg.Sandbox.Role)
+	return phase, access.RequireRole(ctx, b.Client, b.RBAC, user, inst.Project, cfg.Sandbox.Role)
 }
 
 // ask notes an operation for the leader to run.
@@ -113,7 +113,7 @@ func (b *Broker) Provision(ctx context.Context, req *osb.ProvisionRequest) (out 
 }
 
 func (b *Broker) admit(ctx context.Context, inst *record.Instance, req *osb.ProvisionRequest) error {
-	bundle, err := b.shelf.Get(ctx, req.ServiceID)
+	bundle, err := b.bundles.Get(ctx, req.ServiceID)
 	if err != nil {
 		return err
 	}

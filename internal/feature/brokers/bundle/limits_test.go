@@ -31,7 +31,7 @@ func backOff(w *world) {
 	w.push("team/db-apb", apb.Labels([]byte(dbSpec+"description: mended")))
 	cfg, err := w.broker.settings.Load(w.Context())
 	w.must(err)
-	_, err = offer.Scanner{Settings: w.broker.settings, Shelf: w.broker.shelf}.Scan(w.Context(), cfg, "test")
+	_, err = offer.Scanner{Settings: w.broker.settings, Bundles: w.broker.bundles}.Scan(w.Context(), cfg, "test")
 	w.must(err)
 	w.pod("provision")
 }

@@ -86,7 +86,7 @@ func changed(bundle *offer.Bundle, inst *record.Instance, req *osb.UpdateRequest
 }
 
 // extraVars returns a bundle's third argument.
-func extraVars(inst *record.Instance, op *record.Operation, cluster string, project sandbox.Standing) ([]byte, error) {
+func extraVars(inst *record.Instance, op *record.Operation, cluster string, project sandbox.ProjectPhase) ([]byte, error) {
 	parameters := inst.Parameters
 	vars := map[string]any{
 		"namespace": inst.Project, "cluster": cluster, "_apb_plan_id": inst.Plan, "_apb_last_requesting_user": "",

@@ -35,7 +35,7 @@ var (
 type secrets []string
 
 // secretsOf gathers all that a running bundle may know and that is secret.
-func (r *runner) secretsOf(ctx context.Context, t *turn, results sandbox.Results) (s secrets, err error) {
+func (r *runner) secretsOf(ctx context.Context, t *pass, results sandbox.Results) (s secrets, err error) {
 	inst := t.inst
 	passwords := map[string]bool{}
 	for _, plan := range inst.Bundle.Spec.Plans {

@@ -41,8 +41,8 @@ type runner struct {
 	restored bool
 }
 
-// A turn is what one step works on.
-type turn struct {
+// A pass is what one step works on.
+type pass struct {
 	key  string
 	now  time.Time
 	inst *record.Instance
@@ -50,7 +50,7 @@ type turn struct {
 }
 
 // running returns the operation of the active sandbox.
-func (t *turn) running() *record.Operation {
+func (t *pass) running() *record.Operation {
 	pending := t.inst.Pending()
 	if i := slices.IndexFunc(pending, t.inst.Runs); i >= 0 {
 		return pending[i]
@@ -125,7 +125,7 @@ func (r *runner) Reconcile(ctx context.Context, key string) (reconcile.Result, e
 }
 
 func (r *runner) step(ctx context.Context, key string) (wait time.Duration, err error) {
-	t := &turn{key: key, now: time.Now()}
+	t := &pass{key: key, now: time.Now()}
 	if err = r.restore(ctx); err != nil {
 		return 0, err
 	}
@@ -137,17 +137,17 @@ func (r *runner) step(ctx context.Context, key string) (wait time.Duration, err 
 	}
 	r.queue.Limit(t.cfg.Sandbox.MaxRunning, t.cfg.Sandbox.MaxKept)
 	if t.inst.Gone && t.inst.Stored() {
-		if err := r.yard.DropCleaner(ctx, t.inst); err != nil {
+		if err := r.sandboxes.DropCleaner(ctx, t.inst); err != nil {
 			return 0, err
 		}
 	}
 	if t.inst.Sandbox.Active() {
 		r.note(t.inst)
-		return recheck, r.attend(ctx, t)
+		return recheck, r.followSandbox(ctx, t)
 	}
 	if t.inst.Sandbox == nil && len(t.inst.Pending()) == 0 {
 		r.queue.Set(key, queue.Entry{})
-		return r.bury(ctx, t)
+		return r.deleteRecord(ctx, t)
 	}
 	bundle, err := r.newest(ctx, t.inst)
 	if err != nil {
@@ -160,17 +160,17 @@ func (r *runner) step(ctx context.Context, key string) (wait time.Duration, err 
 }
 
 // due returns the oldest operation that may run now, if there is one.
-func (t *turn) due(bundle *offer.Bundle) *record.Operation {
+func (t *pass) due(bundle *offer.Bundle) *record.Operation {
 	for _, op := range t.inst.Pending() {
-		if t.hindrance(op, bundle) == "" {
+		if t.blockedBy(op, bundle) == "" {
 			return op
 		}
 	}
 	return nil
 }
 
-// hindrance says why an operation may not run now, if it may not.
-func (t *turn) hindrance(op *record.Operation, bundle *offer.Bundle) string {
+// blockedBy says why an operation may not run now, if it may not.
+func (t *pass) blockedBy(op *record.Operation, bundle *offer.Bundle) string {
 	if t.cfg.Broker.Paused {
 		return "Waiting, because an administrator has paused the bundle broker"
 	}
@@ -181,14 +181,14 @@ func (t *turn) hindrance(op *record.Operation, bundle *offer.Bundle) string {
 	return ""
 }
 
-func (t *turn) retryAt(action record.Action) time.Time {
+func (t *pass) retryAt(action record.Action) time.Time {
 	f := t.inst.Failures[action]
 	return f.At.Add(t.cfg.Broker.Pause(f.Count))
 }
 
 // sleep returns the time until the first back-off of a waiting operation ends, or limit if that is
 // less. The watches report whatever ends one sooner: new settings, or a new bundle.
-func (t *turn) sleep(limit time.Duration) time.Duration {
+func (t *pass) sleep(limit time.Duration) time.Duration {
 	for _, op := range t.inst.Pending() {
 		if left := t.retryAt(op.Action).Sub(t.now); left > 0 {
 			limit = min(limit, left)
@@ -198,10 +198,10 @@ func (t *turn) sleep(limit time.Duration) time.Duration {
 }
 
 // explain tells each waiting operation what it waits for.
-func (r *runner) explain(ctx context.Context, t *turn, bundle *offer.Bundle, otherwise string) error {
+func (r *runner) explain(ctx context.Context, t *pass, bundle *offer.Bundle, otherwise string) error {
 	changed := false
 	for _, op := range t.inst.Pending() {
-		reason := t.hindrance(op, bundle)
+		reason := t.blockedBy(op, bundle)
 		if reason == "" {
 			reason = otherwise
 		}
@@ -214,7 +214,7 @@ func (r *runner) explain(ctx context.Context, t *turn, bundle *offer.Bundle, oth
 }
 
 // begin claims the instance's one sandbox for its next operation, when the queue allows.
-func (r *runner) begin(ctx context.Context, t *turn, bundle *offer.Bundle) (time.Duration, error) {
+func (r *runner) begin(ctx context.Context, t *pass, bundle *offer.Bundle) (time.Duration, error) {
 	inst, op := t.inst, t.due(bundle)
 	if op == nil {
 		r.queue.Set(t.key, queue.Entry{State: queue.Deferred, Project: inst.Project})
@@ -229,7 +229,7 @@ func (r *runner) begin(ctx context.Context, t *turn, bundle *offer.Bundle) (time
 }
 
 // clear keeps a finished sandbox for as long as it may be kept, and then removes it.
-func (r *runner) clear(ctx context.Context, t *turn, bundle *offer.Bundle) (time.Duration, error) {
+func (r *runner) clear(ctx context.Context, t *pass, bundle *offer.Bundle) (time.Duration, error) {
 	box := t.inst.Sandbox
 	if state := r.note(t.inst); box.Phase == record.Kept {
 		left := time.Until(box.Since.Add(t.cfg.Sandbox.KeepFor.Duration))
@@ -239,7 +239,7 @@ func (r *runner) clear(ctx context.Context, t *turn, bundle *offer.Bundle) (time
 		}
 		return t.sleep(left), r.explain(ctx, t, bundle, "")
 	}
-	gone, err := r.yard.Remove(ctx, box)
+	gone, err := r.sandboxes.Remove(ctx, box)
 	if !gone {
 		return 5 * recheck, errors.Join(err, r.explain(ctx, t, bundle, "Waiting for Kubernetes to delete the previous sandbox"))
 	}
@@ -247,8 +247,8 @@ func (r *runner) clear(ctx context.Context, t *turn, bundle *offer.Bundle) (time
 	return 0, r.records.Save(ctx, t.inst)
 }
 
-// bury deletes the record of an instance that is gone, once ordering it again could not dodge a back-off.
-func (r *runner) bury(ctx context.Context, t *turn) (time.Duration, error) {
+// deleteRecord deletes the record of an instance that is gone, once ordering it again could not dodge a back-off.
+func (r *runner) deleteRecord(ctx context.Context, t *pass) (time.Duration, error) {
 	if !t.inst.Gone || !t.inst.Stored() {
 		return 0, nil
 	}

@@ -7,20 +7,24 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 const (
@@ -40,54 +44,39 @@ type Registration struct {
 	// Version returns something that changes whenever the broker's catalog does.
 	Version func(context.Context) (string, error)
 
-	once    sync.Once
-	changed chan struct{}
+	queue atomic.Pointer[workqueue.TypedRateLimitingInterface[reconcile.Request]]
 }
 
-func (r *Registration) signal() chan struct{} {
-	r.once.Do(func() { r.changed = make(chan struct{}, 1) })
-	return r.changed
-}
-
-// Changed says that the broker's catalog may have changed.
+// Changed says that the broker's catalog may have changed. Before the start it need do nothing.
 func (r *Registration) Changed() {
-	select {
-	case r.signal() <- struct{}{}:
-	default:
+	if queue := r.queue.Load(); queue != nil {
+		(*queue).Add(reconcile.Request{NamespacedName: client.ObjectKey{Name: r.Name}})
 	}
 }
 
 // Setup has the registration kept while mgr runs. The catalog reports a lost token on the
 // ClusterServiceBroker, so watching that is enough.
 func (r *Registration) Setup(mgr manager.Manager) error {
-	if err := mgr.Add(manager.RunnableFunc(r.keep)); err != nil {
-		return err
-	}
-	return builder.ControllerManagedBy(mgr).Named(r.Name+"-registration").For(&sc.ClusterServiceBroker{}, builder.OnlyMetadata).
-		Complete(reconcile.Func(func(_ context.Context, req reconcile.Request) (reconcile.Result, error) {
-			if req.Name == r.Name {
-				r.Changed()
-			}
-			return reconcile.Result{}, nil
-		}))
+	own := predicate.NewPredicateFuncs(func(broker client.Object) bool { return broker.GetName() == r.Name })
+	start := source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		r.queue.Store(&queue)
+		r.Changed()
+		return nil
+	})
+
+	return builder.ControllerManagedBy(mgr).Named(r.Name+"-registration").
+		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, repairInterval)}).
+		For(&sc.ClusterServiceBroker{}, builder.OnlyMetadata, builder.WithPredicates(own)).
+		WatchesRawSource(start).
+		Complete(r)
 }
 
-func (r *Registration) keep(ctx context.Context) error {
-	const firstRetry = 100 * time.Millisecond
-	for retry := firstRetry; ; {
-		pause := repairInterval
-		if err := r.ensure(ctx); err == nil {
-			retry = firstRetry
-		} else if pause, retry = retry, min(2*retry, repairInterval); pause > time.Second {
-			log.FromContext(ctx).Error(err, "Cannot register a broker", "broker", r.Name)
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-r.signal():
-		case <-time.After(pause):
-		}
+// Reconcile keeps the token and the ClusterServiceBroker.
+func (r *Registration) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	if err := backoff.OnConflict(func() error { return r.ensure(ctx) }); err != nil {
+		return reconcile.Result{}, err
 	}
+	return reconcile.Result{RequeueAfter: repairInterval}, nil
 }
 
 func (r *Registration) ensure(ctx context.Context) error {
@@ -101,10 +90,12 @@ func (r *Registration) ensure(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("keeping the token: %w", err)
 	}
+
 	version, err := r.Version(ctx)
 	if err != nil {
 		return err
 	}
+
 	broker := &sc.ClusterServiceBroker{ObjectMeta: metav1.ObjectMeta{Name: r.Name}}
 	_, err = controllerutil.CreateOrUpdate(ctx, r.Client, broker, func() (err error) {
 		if broker.Annotations[versionAnnotation] != version {

@@ -17,10 +17,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/jsonpath"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/feature/brokers/access"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 	"github.com/slipway-project/slipway/osb"
 )
 
@@ -34,7 +34,7 @@ var exposing = map[schema.GroupKind]client.Object{
 
 // Bind returns the values that the instance's objects expose, if the requester may read those objects.
 func (b Broker) Bind(ctx context.Context, req *osb.BindRequest) (out *osb.BindResponse, err error) {
-	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	err = backoff.OnConflict(func() error {
 		o, err := b.load(ctx, req.InstanceID)
 		if err != nil {
 			return err
@@ -139,7 +139,7 @@ func evaluate(obj client.Object, template string, encoded bool) (string, error) 
 
 // Unbind forgets a binding. All bindings of an instance have the same credentials, so none is revoked.
 func (b Broker) Unbind(ctx context.Context, req *osb.DeleteRequest) (*osb.Progress, error) {
-	return &osb.Progress{}, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	return &osb.Progress{}, backoff.OnConflict(func() error {
 		o, err := b.load(ctx, req.InstanceID)
 		if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
 	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
 	"github.com/slipway-project/slipway/internal/feature/catalog/operation"
 	"github.com/slipway-project/slipway/internal/feature/catalog/parameters"
@@ -84,7 +85,7 @@ func (s *subject) findOffer(ctx context.Context) (o offer, err error) {
 	if o.class == nil || o.plan == nil {
 		return o, status.Problemf("ErrorInstanceRefsUnresolved", "the class or plan of instance %q is gone; look at its broker, %q", o.inst.Name, o.inst.Status.BrokerName)
 	}
-	if bindable := o.plan.PlanSpec().Bindable; (bindable != nil && !*bindable) || (bindable == nil && !o.class.ClassSpec().Bindable) {
+	if !planschema.Bindable(o.class, o.plan) {
 		return o, status.Problemf("ErrorNonbindableServiceClass", "plan %q of class %q cannot be bound", o.plan.OfferingSpec().ExternalName, o.class.OfferingSpec().ExternalName)
 	}
 	o.broker, err = s.loop.Brokers.Connect(ctx, offering.ScopeOf(o.inst).Key(o.inst.Status.BrokerName), false)

@@ -156,7 +156,7 @@ func (s *subject) Delivered(ctx context.Context, kind operation.Kind, result ope
 		st.Retired = append(st.Retired, sc.RetiredCredentials{ExternalID: st.ExternalID, RevokeAt: wholeSecond(time.Now().Add(overlap))})
 	}
 	st.ExternalID, st.PendingExternalID = id, ""
-	st.ExpiresAt, st.RenewAt = lifetime(result.Binding.Metadata, time.Now(), s.loop.Pace.Recheck())
+	st.ExpiresAt, st.RenewAt = lifetime(result.Binding.Metadata, time.Now(), s.loop.Timing.Recheck())
 	return nil
 }
 

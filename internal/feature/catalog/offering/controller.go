@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/feature/catalog/flight"
+	"github.com/slipway-project/slipway/internal/feature/catalog/calls"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 	"github.com/slipway-project/slipway/internal/kube/events"
 	"github.com/slipway-project/slipway/osb"
@@ -36,11 +36,11 @@ const (
 
 type controller struct {
 	*Directory
-	events  *events.Recorder
-	pace    status.Pace
-	writer  status.Writer
-	flights flight.Board[fetch]
-	queue   atomic.Pointer[workqueue.TypedRateLimitingInterface[reconcile.Request]]
+	events *events.Recorder
+	timing status.Timing
+	writer status.Writer
+	calls  calls.Tracker[fetch]
+	queue  atomic.Pointer[workqueue.TypedRateLimitingInterface[reconcile.Request]]
 
 	last     sync.Map // from a broker's key to its last recorded fetch
 	outdated sync.Map // the keys of brokers whose catalog is known to have changed
@@ -61,7 +61,7 @@ func (c *controller) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	wait, err := c.reconcile(ctx, req.NamespacedName)
 	switch {
 	case lagging(err):
-		return reconcile.Result{RequeueAfter: c.pace.FirstRetry / 8}, nil
+		return reconcile.Result{RequeueAfter: c.timing.FirstRetry / 8}, nil
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return reconcile.Result{}, nil // Its classes go with the project, and it is next.
 	}
@@ -77,7 +77,7 @@ func (c *controller) reconcile(ctx context.Context, key client.ObjectKey) (time.
 	case err != nil:
 		return 0, err
 	case broker == nil:
-		c.flights.Drop(key)
+		c.calls.Drop(key)
 		c.writer.Forget(key)
 		c.last.Delete(key)
 		c.outdated.Delete(key)
@@ -85,7 +85,7 @@ func (c *controller) reconcile(ctx context.Context, key client.ObjectKey) (time.
 	case c.writer.Behind(broker):
 		return 0, nil
 	case broker.GetDeletionTimestamp() != nil:
-		c.flights.Drop(key)
+		c.calls.Drop(key)
 		return 0, c.remove(ctx, broker)
 	case !controllerutil.ContainsFinalizer(broker, sc.Finalizer):
 		return 0, c.writer.Hold(ctx, broker)
@@ -96,19 +96,19 @@ func (c *controller) reconcile(ctx context.Context, key client.ObjectKey) (time.
 		c.events.Tell(broker, events.Outcome{Reason: ready.Reason, Message: ready.Message, At: ready.LastTransitionTime.Time})
 	}
 	before := st.DeepCopy()
-	f := c.flights.Of(broker)
-	if f != nil && f.Landed() {
+	f := c.calls.Of(broker)
+	if f != nil && f.Done() {
 		if err = c.record(ctx, broker, f.Reply); err == nil {
 			err = c.save(ctx, broker, before)
 		}
 		if err != nil {
 			return 0, err
 		}
-		c.flights.Drop(key)
+		c.calls.Drop(key)
 		c.last.Store(key, f.Reply)
 		return time.Millisecond, nil
 	}
-	wait, err := c.tend(ctx, broker, f != nil)
+	wait, err := c.fetchOrRepair(ctx, broker, f != nil)
 	if problem, ok := errors.AsType[*status.Problem](err); ok {
 		st.ObservedGeneration, st.Retry, err = broker.GetGeneration(), nil, nil
 		status.Set(&st.CommonStatus, sc.ConditionReady, false, problem.Reason, problem.Message)
@@ -119,8 +119,8 @@ func (c *controller) reconcile(ctx context.Context, key client.ObjectKey) (time.
 	return wait, c.save(ctx, broker, before)
 }
 
-// tend fetches the catalog if that is due, and otherwise repairs what was made of the last one.
-func (c *controller) tend(ctx context.Context, broker sc.Broker, fetching bool) (time.Duration, error) {
+// fetchOrRepair fetches the catalog if that is due, and otherwise repairs what was made of the last one.
+func (c *controller) fetchOrRepair(ctx context.Context, broker sc.Broker, fetching bool) (time.Duration, error) {
 	key, st := client.ObjectKeyFromObject(broker), broker.BrokerStatus()
 	onOffer, err := c.prune(ctx, broker)
 	if err != nil {
@@ -180,8 +180,8 @@ func (c *controller) launch(broker sc.Broker, conn *Connection, last fetch) {
 	last.uid, last.generation, last.via, last.err = broker.GetUID(), broker.GetGeneration(), conn.Client, nil
 	c.last.Store(client.ObjectKeyFromObject(broker), last)
 	broker = broker.DeepCopyObject().(sc.Broker)
-	c.flights.Launch(broker, 0, nil, last, func(ctx context.Context, f *fetch) {
-		ctx, cancel := context.WithTimeout(ctx, c.pace.Call)
+	c.calls.Go(broker, 0, nil, last, func(ctx context.Context, f *fetch) {
+		ctx, cancel := context.WithTimeout(ctx, c.timing.Call)
 		defer cancel()
 		catalog, err := conn.Catalog(ctx, request)
 		if errors.Is(err, osb.ErrNotModified) && request.ETag != "" {
@@ -215,7 +215,7 @@ func (c *controller) record(ctx context.Context, broker sc.Broker, f fetch) erro
 		if refusal, ok := errors.AsType[*osb.Error](err); ok {
 			retryAfter = refusal.RetryAfter
 		}
-		c.pace.Fail(&st.CommonStatus, "", retryAfter)
+		c.timing.Fail(&st.CommonStatus, "", retryAfter)
 		if st.OperationStartTime == nil {
 			st.OperationStartTime = new(metav1.Now())
 		}

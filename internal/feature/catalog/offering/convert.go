@@ -11,16 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
 	"github.com/slipway-project/slipway/internal/feature/catalog/parameters"
 	"github.com/slipway-project/slipway/osb"
 )
 
-const (
-	// maxSchema is the protocol's limit, in bytes.
-	maxSchema = 64 << 10
-	// maxEntries limits the classes and plans of one broker.
-	maxEntries = 10000
-)
+// maxEntries limits the classes and plans of one broker.
+const maxEntries = 10000
 
 // A listing is a catalog as the objects that should exist.
 type listing struct {
@@ -144,15 +141,10 @@ func (l *listing) schema(what, operation string, schema osb.Schema) *runtime.Raw
 	if err != nil || string(compact) == "null" {
 		return nil
 	}
-	if len(compact) > maxSchema {
-		err = fmt.Errorf("it is larger than %d KiB", maxSchema>>10)
-	} else {
-		err = parameters.CheckSchema(compact)
-	}
-	if err != nil {
+	if err := planschema.CheckSchema(compact); err != nil {
 		l.problemf("%s has a broken %s schema, so only the broker checks those parameters: %v", what, operation, err)
 	}
-	if len(compact) > maxSchema || compact[0] != '{' || json.Unmarshal(compact, new(any)) != nil { // Its numbers must fit a float64.
+	if len(compact) > planschema.MaxSchema || compact[0] != '{' || json.Unmarshal(compact, new(any)) != nil { // Its numbers must fit a float64.
 		return nil
 	}
 	return &runtime.RawExtension{Raw: compact}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
 	"github.com/slipway-project/slipway/internal/feature/catalog/parameters"
 	"github.com/slipway-project/slipway/osb"
 	"github.com/slipway-project/slipway/osb/osbtest"
@@ -88,7 +89,7 @@ func checkPlan(t *testing.T, spec *sc.PlanSpec) {
 
 func TestTheLimitsOnACatalog(t *testing.T) {
 	var catalog osb.Catalog
-	if err := json.Unmarshal([]byte(withSchema(`{"title": "`+strings.Repeat("x", maxSchema)+`"}`)), &catalog); err != nil {
+	if err := json.Unmarshal([]byte(withSchema(`{"title": "`+strings.Repeat("x", planschema.MaxSchema)+`"}`)), &catalog); err != nil {
 		t.Fatal(err)
 	}
 	if l, err := convert(shop, &catalog); err != nil || len(l.entries) != 2 || !strings.Contains(fmt.Sprint(l.problems), "larger than 64 KiB") {

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/feature/catalog/flight"
+	"github.com/slipway-project/slipway/internal/feature/catalog/calls"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 	"github.com/slipway-project/slipway/internal/kube/dialer"
 	"github.com/slipway-project/slipway/osb"
@@ -26,7 +26,7 @@ const Concurrency = 16
 type Connection struct {
 	*osb.Client
 	// Slots hold the broker to its Concurrency.
-	Slots flight.Slots
+	Slots calls.Slots
 	// Leaving is true if the broker is being deleted.
 	Leaving bool
 	// Relist has the broker's catalog fetched again.
@@ -45,16 +45,16 @@ type Directory struct {
 
 	relist func(client.ObjectKey)
 
-	mu    sync.Mutex
-	lines map[client.ObjectKey]line
+	mu      sync.Mutex
+	clients map[client.ObjectKey]cachedClient
 }
 
-// A line is what is kept of a broker between calls.
-type line struct {
+// A cachedClient is what is kept of a broker between calls.
+type cachedClient struct {
 	settings  string // all that went into the client
 	client    *osb.Client
 	transport *http.Transport
-	slots     flight.Slots
+	slots     calls.Slots
 }
 
 // Connect returns the connection to a broker, or a Problem. A caller that is cleaning up gets one
@@ -85,7 +85,7 @@ func (d *Directory) connect(ctx context.Context, broker sc.Broker, cleaningUp bo
 	settings := fmt.Sprintln(broker.GetUID(), spec.URL, spec.InsecureSkipTLSVerify, string(spec.CABundle), ref, bearer, secret.ResourceVersion)
 
 	d.mu.Lock()
-	current := d.lines[key]
+	current := d.clients[key]
 	d.mu.Unlock()
 	if current.settings != settings || missing {
 		fresh, err := d.open(ctx, broker, cleaningUp)
@@ -98,7 +98,7 @@ func (d *Directory) connect(ctx context.Context, broker sc.Broker, cleaningUp bo
 	return &Connection{current.client, current.slots, broker.GetDeletionTimestamp() != nil, func() { d.relist(key) }}, nil
 }
 
-func (d *Directory) open(ctx context.Context, broker sc.Broker, cleaningUp bool) (line, error) {
+func (d *Directory) open(ctx context.Context, broker sc.Broker, cleaningUp bool) (cachedClient, error) {
 	spec := broker.BrokerSpec()
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	if Scope(broker.GetNamespace()) != Cluster {
@@ -110,35 +110,35 @@ func (d *Directory) open(ctx context.Context, broker sc.Broker, cleaningUp bool)
 	if len(spec.CABundle) > 0 {
 		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
 		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(spec.CABundle) {
-			return line{}, status.Problemf(reasonFetch, "spec.caBundle of broker %q holds no PEM certificate", broker.GetName())
+			return cachedClient{}, status.Problemf(reasonFetch, "spec.caBundle of broker %q holds no PEM certificate", broker.GetName())
 		}
 	}
 	opened := &osb.Client{URL: spec.URL, Transport: metered{transport, client.ObjectKeyFromObject(broker)}}
-	return line{client: opened, transport: transport}, d.authenticate(ctx, broker, opened, cleaningUp)
+	return cachedClient{client: opened, transport: transport}, d.authenticate(ctx, broker, opened, cleaningUp)
 }
 
-// replace keeps the slots of the line before, whose calls may still be under way.
-func (d *Directory) replace(key client.ObjectKey, fresh line) line {
+// replace keeps the slots of the client before, whose calls may still be under way.
+func (d *Directory) replace(key client.ObjectKey, fresh cachedClient) cachedClient {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.lines == nil {
-		d.lines = map[client.ObjectKey]line{}
+	if d.clients == nil {
+		d.clients = map[client.ObjectKey]cachedClient{}
 	}
-	fresh.slots = make(flight.Slots, Concurrency)
-	if old, found := d.lines[key]; found {
+	fresh.slots = make(calls.Slots, Concurrency)
+	if old, found := d.clients[key]; found {
 		old.transport.CloseIdleConnections()
 		fresh.slots = old.slots
 	}
-	d.lines[key] = fresh
+	d.clients[key] = fresh
 	return fresh
 }
 
 // forget drops all that is kept for a broker that is gone.
 func (d *Directory) forget(ctx context.Context, key client.ObjectKey) error {
 	d.mu.Lock()
-	if old, found := d.lines[key]; found {
+	if old, found := d.clients[key]; found {
 		old.transport.CloseIdleConnections()
-		delete(d.lines, key)
+		delete(d.clients, key)
 	}
 	d.mu.Unlock()
 	forgetMetrics(key)

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 )
 
@@ -183,14 +184,8 @@ func CheckPlanChange(ctx context.Context, cache client.Reader, inst *sc.ServiceI
 	if err != nil {
 		return err
 	}
-	allowed := class.ClassSpec().PlanUpdatable
-	if from != nil && from.PlanSpec().PlanUpdatable != nil {
-		allowed = *from.PlanSpec().PlanUpdatable
-	}
-	if !allowed {
-		held := inst.Status.ExternalProperties
-		return status.Problemf("ErrorPlanNotUpdatable", "class %q does not let an instance leave plan %q; keep that plan, or order a new instance",
-			class.OfferingSpec().ExternalName, held.ClusterServicePlanExternalName+held.ServicePlanExternalName)
+	if err := planschema.CanChange(class, from, to); err != nil {
+		return status.Problemf("ErrorPlanNotUpdatable", "%v", err)
 	}
 	return nil
 }

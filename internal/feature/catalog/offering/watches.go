@@ -21,11 +21,11 @@ import (
 )
 
 // Setup adds the controller of both kinds of broker. A request with no namespace is for a cluster-wide one.
-func Setup(ctx context.Context, mgr manager.Manager, directory *Directory, recorder *events.Recorder, pace status.Pace) error {
+func Setup(ctx context.Context, mgr manager.Manager, directory *Directory, recorder *events.Recorder, timing status.Timing) error {
 	if err := indexUses(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
-	c := &controller{Directory: directory, events: recorder, pace: pace, writer: status.Writer{Client: directory.Client}}
+	c := &controller{Directory: directory, events: recorder, timing: timing, writer: status.Writer{Client: directory.Client}}
 	directory.relist = c.relist
 	b := builder.ControllerManagedBy(mgr).Named("servicebroker").
 		WithOptions(crcontroller.Options{MaxConcurrentReconciles: 4}).
@@ -33,7 +33,7 @@ func Setup(ctx context.Context, mgr manager.Manager, directory *Directory, recor
 		Watches(&sc.ServiceBroker{}, &handler.EnqueueRequestForObject{}).
 		Watches(&sc.ServiceInstance{}, handler.EnqueueRequestsFromMapFunc(c.waitingForInstance)).
 		WatchesMetadata(SecretMetadata(), handler.EnqueueRequestsFromMapFunc(c.usingSecret)).
-		WatchesRawSource(&c.flights).
+		WatchesRawSource(&c.calls).
 		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 			c.queue.Store(&queue)
 			return nil

@@ -50,7 +50,7 @@ func next(o observed) step {
 }
 
 // decide starts the next operation, if one is due.
-func (t *turn) decide(ctx context.Context) error {
+func (t *pass) decide(ctx context.Context) error {
 	// An operation that is still noted here was cut off by a restart. The holdings say what it may have done.
 	t.st.CurrentOperation, t.st.OperationStartTime = "", nil
 	if err := t.noticeSpec(); err != nil {
@@ -100,7 +100,7 @@ func (t *turn) decide(ctx context.Context) error {
 }
 
 // noticeSpec ends the back-off if the spec has changed.
-func (t *turn) noticeSpec() error {
+func (t *pass) noticeSpec() error {
 	spec, err := json.Marshal(t.Spec())
 	if err != nil {
 		return fmt.Errorf("encoding the spec: %w", err)
@@ -113,7 +113,7 @@ func (t *turn) noticeSpec() error {
 	return nil
 }
 
-func (t *turn) startAfresh() {
+func (t *pass) startAfresh() {
 	t.st.Retry = nil
 	status.Clear(&t.st.CommonStatus, sc.ConditionFailed)
 }
@@ -124,7 +124,7 @@ func same(a, b *sc.Properties) bool {
 }
 
 // settle takes back a problem that went away without an operation.
-func (t *turn) settle() {
+func (t *pass) settle() {
 	words := t.Words(Create)
 	for _, kind := range []string{sc.ConditionReady, words.Condition} {
 		if status.Reason(&t.st.CommonStatus, kind) != "" && !status.Holds(&t.st.CommonStatus, kind) {
@@ -134,7 +134,7 @@ func (t *turn) settle() {
 }
 
 // backingOff reports whether an operation has to wait.
-func (t *turn) backingOff(kind Kind) bool {
+func (t *pass) backingOff(kind Kind) bool {
 	retry := t.st.Retry
 	if retry == nil || retry.Operation != t.Words(kind).Operation || !retry.NotBefore.After(time.Now()) {
 		return false
@@ -143,7 +143,7 @@ func (t *turn) backingOff(kind Kind) bool {
 	return true
 }
 
-func (t *turn) send(ctx context.Context, change *Change) error {
+func (t *pass) send(ctx context.Context, change *Change) error {
 	if t.backingOff(change.Kind) {
 		return nil
 	}
@@ -160,7 +160,7 @@ func (t *turn) send(ctx context.Context, change *Change) error {
 	return nil
 }
 
-func (t *turn) remove(ctx context.Context) error {
+func (t *pass) remove(ctx context.Context) error {
 	if t.backingOff(Remove) {
 		if t.deleting() {
 			t.explainWait()
@@ -194,13 +194,13 @@ func (t *turn) remove(ctx context.Context) error {
 }
 
 // launch writes down an operation, and makes its call once that is saved.
-func (t *turn) launch(kind Kind, broker *offering.Connection, again bool, call func(context.Context) (Result, error)) {
+func (t *pass) launch(kind Kind, broker *offering.Connection, again bool, call func(context.Context) (Result, error)) {
 	words := t.words(kind)
 	t.st.CurrentOperation, t.st.OperationStartTime, t.prove = words.Operation, new(metav1.Now()), true
 	t.set(words.Condition, words.Condition == sc.ConditionOrphanMitigation, words.InFlight, "Asking the broker to "+words.Action+t.lastFailure())
 	t.then(func() {
-		t.flights.Launch(t.obj, 0, broker.Slots, reply{kind: kind, broker: broker, again: again}, func(ctx context.Context, r *reply) {
-			ctx, cancel := context.WithTimeout(ctx, t.Pace.Call)
+		t.calls.Go(t.obj, 0, broker.Slots, reply{kind: kind, broker: broker, again: again}, func(ctx context.Context, r *reply) {
+			ctx, cancel := context.WithTimeout(ctx, t.Timing.Call)
 			defer cancel()
 			r.result, r.err = call(ctx)
 		})

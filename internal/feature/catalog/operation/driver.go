@@ -38,10 +38,10 @@ func kindOf(op sc.Operation) Kind {
 	return Remove
 }
 
-// ErrAgain ends a turn in which the object was written outside its status.
+// ErrAgain ends a pass in which the object was written outside its status.
 var ErrAgain = errors.New("the object has changed")
 
-// A Subject is one instance or binding, for one turn of the loop. Its methods change the status in
+// A Subject is one instance or binding, for one pass of the loop. Its methods change the status in
 // memory, and the loop saves it. An error that is a *status.Problem is shown in a condition.
 type Subject interface {
 	Object() client.Object
@@ -93,7 +93,7 @@ type Change struct {
 	Broker     *offering.Connection
 	// Begin makes the last checks, and notes in the status what the broker may hold from now on.
 	Begin func(context.Context) error
-	// Send makes the call, outside the turn.
+	// Send makes the call, outside the pass.
 	Send func(context.Context) (Result, error)
 }
 
@@ -103,7 +103,7 @@ type Address struct {
 	Target osb.Target
 	// Plan, which may be nil, can limit how long an operation takes.
 	Plan sc.Plan
-	// Fetch, if not nil, gets the result of an asynchronous create or update, outside the turn.
+	// Fetch, if not nil, gets the result of an asynchronous create or update, outside the pass.
 	Fetch func(context.Context) (Result, error)
 }
 

@@ -23,7 +23,7 @@ type Env struct {
 	Live    client.Reader
 	Brokers *offering.Directory
 	Events  *events.Recorder
-	Pace    status.Pace
+	Timing  status.Timing
 }
 
 // Place returns the context that a broker is given for a namespace, and the namespace itself.

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/feature/catalog/flight"
+	"github.com/slipway-project/slipway/internal/feature/catalog/calls"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 	"github.com/slipway-project/slipway/internal/kube/events"
 )
@@ -30,7 +30,7 @@ type Loop struct {
 	Writer status.Writer
 
 	subject func() Subject
-	flights flight.Board[reply]
+	calls   calls.Tracker[reply]
 }
 
 // NewLoop returns a loop over the objects of the empty subjects that subject returns.
@@ -40,13 +40,13 @@ func NewLoop(env *Env, subject func() Subject) *Loop {
 
 // Builder returns the loop's controller, for the caller to add its watches and complete.
 func (l *Loop) Builder(mgr manager.Manager) *builder.Builder {
-	return builder.ControllerManagedBy(mgr).For(l.subject().Object()).WatchesRawSource(&l.flights).
+	return builder.ControllerManagedBy(mgr).For(l.subject().Object()).WatchesRawSource(&l.calls).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers})
 }
 
-// A turn is one pass over one object. It changes the status in memory, and does what depends on
+// A pass is one reconciliation of one object. It changes the status in memory, and does what depends on
 // that only after the status is saved.
-type turn struct {
+type pass struct {
 	*Loop
 	Subject
 	obj client.Object
@@ -61,10 +61,10 @@ type turn struct {
 // Reconcile implements reconcile.Reconciler.
 func (l *Loop) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	subject := l.subject()
-	t := &turn{Loop: l, Subject: subject, obj: subject.Object(), st: subject.Status()}
+	t := &pass{Loop: l, Subject: subject, obj: subject.Object(), st: subject.Status()}
 	if err := l.Client.Get(ctx, req.NamespacedName, t.obj); err != nil {
 		if apierrors.IsNotFound(err) {
-			l.flights.Drop(req.NamespacedName)
+			l.calls.Drop(req.NamespacedName)
 			l.Writer.Forget(req.NamespacedName)
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
@@ -75,14 +75,14 @@ func (l *Loop) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.
 	switch err := t.run(ctx); {
 	case errors.Is(err, ErrAgain), apierrors.IsConflict(err), apierrors.IsNotFound(err):
 		// A watch event is on its way, and will come first.
-		return reconcile.Result{RequeueAfter: l.Pace.FirstRetry}, nil
+		return reconcile.Result{RequeueAfter: l.Timing.FirstRetry}, nil
 	case err != nil || t.wake.IsZero():
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(t.wake), time.Millisecond)}, nil
 }
 
-func (t *turn) run(ctx context.Context) error {
+func (t *pass) run(ctx context.Context) error {
 	t.tellHistory()
 	if t.deleting() {
 		if done, err := t.finishDeletion(ctx); done || err != nil {
@@ -93,7 +93,7 @@ func (t *turn) run(ctx context.Context) error {
 	err := t.step(ctx)
 	if problem, ok := errors.AsType[*status.Problem](err); ok {
 		t.warn(t.Words(t.stage()).Condition, problem.Reason, problem.Message)
-		t.wakeAt(time.Now().Add(t.Pace.Recheck()))
+		t.wakeAt(time.Now().Add(t.Timing.Recheck()))
 	} else if err != nil {
 		return err
 	}
@@ -108,10 +108,10 @@ func (t *turn) run(ctx context.Context) error {
 	return nil
 }
 
-func (t *turn) step(ctx context.Context) error {
-	switch f := t.flights.Of(t.obj); {
-	case f != nil && f.Landed():
-		t.then(func() { t.flights.Drop(client.ObjectKeyFromObject(t.obj)) })
+func (t *pass) step(ctx context.Context) error {
+	switch f := t.calls.Of(t.obj); {
+	case f != nil && f.Done():
+		t.then(func() { t.calls.Drop(client.ObjectKeyFromObject(t.obj)) })
 		t.wakeAt(time.Now())
 		if f.Withdrawn {
 			t.withdrawn(f.Reply)
@@ -135,7 +135,7 @@ func (t *turn) step(ctx context.Context) error {
 }
 
 // finishDeletion lets a deleted object go if nothing is left to do for it at a broker.
-func (t *turn) finishDeletion(ctx context.Context) (done bool, err error) {
+func (t *pass) finishDeletion(ctx context.Context) (done bool, err error) {
 	held := t.Holdings()
 	if controllerutil.ContainsFinalizer(t.obj, sc.Finalizer) {
 		holding := held.Delivered || held.Unconfirmed || !held.RevokeAt.IsZero()
@@ -157,12 +157,12 @@ func (t *turn) finishDeletion(ctx context.Context) (done bool, err error) {
 			return false, err
 		}
 	}
-	t.flights.Drop(client.ObjectKeyFromObject(t.obj))
+	t.calls.Drop(client.ObjectKeyFromObject(t.obj))
 	return true, nil
 }
 
 // stage is the kind of operation that the object is in, or would be in next.
-func (t *turn) stage() Kind {
+func (t *pass) stage() Kind {
 	switch {
 	case t.st.CurrentOperation != "":
 		return kindOf(t.st.CurrentOperation)
@@ -172,11 +172,11 @@ func (t *turn) stage() Kind {
 	return Create
 }
 
-func (t *turn) deleting() bool { return t.obj.GetDeletionTimestamp() != nil }
+func (t *pass) deleting() bool { return t.obj.GetDeletionTimestamp() != nil }
 
-func (t *turn) then(act func()) { t.afterSave = append(t.afterSave, act) }
+func (t *pass) then(act func()) { t.afterSave = append(t.afterSave, act) }
 
-func (t *turn) wakeAt(at time.Time) {
+func (t *pass) wakeAt(at time.Time) {
 	if !at.IsZero() && (t.wake.IsZero() || at.Before(t.wake)) {
 		t.wake = at
 	}

@@ -10,12 +10,12 @@ import (
 )
 
 // poll asks, after a pause, how the current operation is going, and fetches its result if it has one.
-func (t *turn) poll(ctx context.Context, pause time.Duration, failures int) error {
+func (t *pass) poll(ctx context.Context, pause time.Duration, failures int) error {
 	at, err := t.Address(ctx)
 	if err != nil {
 		return err
 	}
-	limit := t.Pace.Operation
+	limit := t.Timing.Operation
 	if at.Plan != nil && at.Plan.PlanSpec().MaximumPollingDuration != nil {
 		limit = min(limit, at.Plan.PlanSpec().MaximumPollingDuration.Duration)
 	}
@@ -24,8 +24,8 @@ func (t *turn) poll(ctx context.Context, pause time.Duration, failures int) erro
 	request, ended := &osb.LastOperationRequest{Target: at.Target, Operation: t.st.LastOperation}, t.st.AwaitingResult
 
 	t.then(func() {
-		t.flights.Launch(t.obj, min(pause, time.Until(r.deadline)), at.Broker.Slots, r, func(ctx context.Context, r *reply) {
-			ctx, cancel := context.WithTimeout(ctx, t.Pace.Call)
+		t.calls.Go(t.obj, min(pause, time.Until(r.deadline)), at.Broker.Slots, r, func(ctx context.Context, r *reply) {
+			ctx, cancel := context.WithTimeout(ctx, t.Timing.Call)
 			defer cancel()
 			if !ended {
 				r.last, r.err = at.Broker.LastOperation(ctx, request)
@@ -41,7 +41,7 @@ func (t *turn) poll(ctx context.Context, pause time.Duration, failures int) erro
 	return nil
 }
 
-func (t *turn) recordPoll(ctx context.Context, r *reply) error {
+func (t *pass) recordPoll(ctx context.Context, r *reply) error {
 	words := t.words(r.kind)
 	switch {
 	case r.err == nil && r.last.State == osb.Succeeded:
@@ -59,7 +59,7 @@ func (t *turn) recordPoll(ctx context.Context, r *reply) error {
 		return nil
 	case r.err == nil:
 		t.progress(words.Polling, t.quote(ctx, r, r.last.Description))
-		return t.poll(ctx, t.Pace.Poll(time.Since(t.started()), r.last.RetryAfter), 0)
+		return t.poll(ctx, t.Timing.Poll(time.Since(t.started()), r.last.RetryAfter), 0)
 	}
 
 	reason, message := "ErrorPollingLastOperation", "Cannot learn how the broker's work is going: "
@@ -68,10 +68,10 @@ func (t *turn) recordPoll(ctx context.Context, r *reply) error {
 		reason, message = "FetchingBindingFailed", "Cannot fetch the credentials that the broker has made: "
 	}
 	t.warn(words.Condition, reason, message+t.quote(ctx, r, t.explain(r.err)))
-	return t.poll(ctx, t.Pace.Backoff(r.pollFailures+1, judge(r.kind, r.err, false).retryAfter), r.pollFailures+1)
+	return t.poll(ctx, t.Timing.Backoff(r.pollFailures+1, judge(r.kind, r.err, false).retryAfter), r.pollFailures+1)
 }
 
-func (t *turn) started() time.Time {
+func (t *pass) started() time.Time {
 	if t.st.OperationStartTime == nil {
 		return t.obj.GetCreationTimestamp().Time
 	}

@@ -37,7 +37,7 @@ type reply struct {
 }
 
 // record puts a reply into the status. It is repeated until the status is saved.
-func (t *turn) record(ctx context.Context, r *reply) error {
+func (t *pass) record(ctx context.Context, r *reply) error {
 	if t.st.CurrentOperation == "" || kindOf(t.st.CurrentOperation) != r.kind {
 		return nil // It was saved, and the answer to that write was lost.
 	}
@@ -58,27 +58,27 @@ func (t *turn) record(ctx context.Context, r *reply) error {
 			t.Accepted(r.result)
 		}
 		t.progress(words.Polling, "")
-		return t.poll(ctx, t.Pace.Poll(0, r.result.RetryAfter), 0)
+		return t.poll(ctx, t.Timing.Poll(0, r.result.RetryAfter), 0)
 	}
 	return t.succeed(ctx, r)
 }
 
-func (t *turn) explain(err error) string {
+func (t *pass) explain(err error) string {
 	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, osb.ErrNotSent) {
-		return fmt.Sprintf("the broker did not answer within %s", t.Pace.Call)
+		return fmt.Sprintf("the broker did not answer within %s", t.Timing.Call)
 	}
 	return err.Error()
 }
 
 // withdrawn ends an operation whose call was never made.
-func (t *turn) withdrawn(r reply) {
+func (t *pass) withdrawn(r reply) {
 	if r.kind == Create && !r.again && t.st.CurrentOperation != "" {
 		t.Removed(false)
 	}
 	t.endOperation()
 }
 
-func (t *turn) succeed(ctx context.Context, r *reply) error {
+func (t *pass) succeed(ctx context.Context, r *reply) error {
 	if r.kind == Remove {
 		t.removed()
 		return nil
@@ -89,8 +89,8 @@ func (t *turn) succeed(ctx context.Context, r *reply) error {
 	}
 	if err := t.Delivered(ctx, r.kind, r.result); err != nil {
 		_, final := errors.AsType[*status.Problem](err)
-		if !final && !errors.Is(err, ErrUnusable) && time.Since(r.firstTried) < t.Pace.Recheck() {
-			t.wakeAt(time.Now().Add(t.Pace.FirstRetry))
+		if !final && !errors.Is(err, ErrUnusable) && time.Since(r.firstTried) < t.Timing.Recheck() {
+			t.wakeAt(time.Now().Add(t.Timing.FirstRetry))
 			return errors.Join(err, ErrAgain) // The broker may never give these credentials again.
 		}
 		t.fail(r, verdict{orphan: true, final: final}.forKind(r.kind), "ErrorInjectingBindResult", err.Error())
@@ -111,7 +111,7 @@ func (t *turn) succeed(ctx context.Context, r *reply) error {
 	return nil
 }
 
-func (t *turn) removed() {
+func (t *pass) removed() {
 	words, mitigated := t.words(Remove), t.mitigating()
 	t.Removed(true)
 	t.endMitigation()
@@ -119,7 +119,7 @@ func (t *turn) removed() {
 	case mitigated && retry != nil && !status.Holds(&t.st.CommonStatus, sc.ConditionFailed):
 		// A broker that fails each create and grants each clean-up must not be asked ever faster.
 		retry.Operation = t.Words(Create).Operation
-		retry.NotBefore = metav1.NewMicroTime(time.Now().Add(t.Pace.Backoff(retry.Failures, 0)))
+		retry.NotBefore = metav1.NewMicroTime(time.Now().Add(t.Timing.Backoff(retry.Failures, 0)))
 	default:
 		t.st.Retry = nil
 	}
@@ -130,7 +130,7 @@ func (t *turn) removed() {
 }
 
 // fail ends an operation, and sets up what the verdict says comes next.
-func (t *turn) fail(r *reply, v verdict, reason, cause string) {
+func (t *pass) fail(r *reply, v verdict, reason, cause string) {
 	words := t.words(r.kind)
 	message := fmt.Sprintf("Cannot %s: %s", words.Action, cause)
 	t.set(words.Condition, words.Condition == sc.ConditionOrphanMitigation, reason, message)
@@ -149,30 +149,30 @@ func (t *turn) fail(r *reply, v verdict, reason, cause string) {
 	switch {
 	case v.orphan:
 		t.startMitigation()
-		t.Pace.Fail(&t.st.CommonStatus, t.Words(Remove).Operation, v.retryAfter)
+		t.Timing.Fail(&t.st.CommonStatus, t.Words(Remove).Operation, v.retryAfter)
 	case v.final:
 		t.st.Retry = nil
 	default:
-		t.Pace.Fail(&t.st.CommonStatus, words.Operation, v.retryAfter)
+		t.Timing.Fail(&t.st.CommonStatus, words.Operation, v.retryAfter)
 	}
 	t.outcome(failed, reason, message)
 }
 
-func (t *turn) endOperation() {
+func (t *pass) endOperation() {
 	t.st.CurrentOperation, t.st.OperationStartTime, t.st.LastOperation = "", nil, ""
 	t.st.AsyncOpInProgress, t.st.AwaitingResult = false, false
 }
 
-func (t *turn) mitigating() bool { return t.st.OrphanMitigationInProgress && !t.deleting() }
+func (t *pass) mitigating() bool { return t.st.OrphanMitigationInProgress && !t.deleting() }
 
-func (t *turn) startMitigation() {
+func (t *pass) startMitigation() {
 	reason, message := t.Words(Create).Orphaned, "The broker may hold the remains of a failed request, which will be deleted"
 	t.st.OrphanMitigationInProgress = true
 	t.set(sc.ConditionOrphanMitigation, true, reason, message)
 	t.then(func() { t.Events.Warning(t.obj, reason, message) })
 }
 
-func (t *turn) endMitigation() {
+func (t *pass) endMitigation() {
 	t.st.OrphanMitigationInProgress = false
 	status.Clear(&t.st.CommonStatus, sc.ConditionOrphanMitigation)
 }

@@ -31,7 +31,7 @@ var operationCount = promauto.With(metrics.Registry).NewCounterVec(prometheus.Co
 
 // words are the subject's, except that orphan mitigation has its own, and leaves the failure that
 // caused it in the Ready condition.
-func (t *turn) words(kind Kind) Words {
+func (t *pass) words(kind Kind) Words {
 	words := t.Words(kind)
 	if kind == Remove && t.mitigating() {
 		const failure = "OrphanMitigationFailed"
@@ -43,7 +43,7 @@ func (t *turn) words(kind Kind) Words {
 }
 
 // set sets a condition. Whatever a deletion waits for, its Ready condition names the way out.
-func (t *turn) set(kind string, holds bool, reason, message string) bool {
+func (t *pass) set(kind string, holds bool, reason, message string) bool {
 	if t.deleting() && kind == sc.ConditionReady && !strings.HasSuffix(message, status.AbandonRemedy) {
 		message = strings.TrimRight(message, ". \n") + ". " + status.AbandonRemedy
 	}
@@ -51,7 +51,7 @@ func (t *turn) set(kind string, holds bool, reason, message string) bool {
 }
 
 // explainWait is for a deletion that waits out a back-off from before it.
-func (t *turn) explainWait() {
+func (t *pass) explainWait() {
 	ready := meta.FindStatusCondition(t.st.Conditions, sc.ConditionReady)
 	if n := len(t.st.History) - 1; n >= 0 && (ready == nil || !strings.HasSuffix(ready.Message, status.AbandonRemedy)) {
 		last := t.st.History[n]
@@ -60,14 +60,14 @@ func (t *turn) explainWait() {
 }
 
 // warn reports a problem that holds up the object.
-func (t *turn) warn(kind, reason, message string) {
+func (t *pass) warn(kind, reason, message string) {
 	if t.set(kind, kind == sc.ConditionOrphanMitigation, reason, message) {
 		t.then(func() { t.Events.Warning(t.obj, reason, message) })
 	}
 }
 
 // progress reports that the broker is at work, with what it says about that.
-func (t *turn) progress(reason, description string) {
+func (t *pass) progress(reason, description string) {
 	words := t.words(t.stage())
 	message := "The broker is working to " + words.Action
 	if t.deleting() && t.stage() != Remove {
@@ -82,7 +82,7 @@ func (t *turn) progress(reason, description string) {
 }
 
 // outcome ends the current operation, and tells of it in the history.
-func (t *turn) outcome(result, reason, message string) {
+func (t *pass) outcome(result, reason, message string) {
 	record := sc.OperationRecord{
 		Operation: t.st.CurrentOperation, Result: result, Reason: reason, Message: status.Shorten(message, 2048),
 		StartTime: metav1.NewTime(t.started()), EndTime: metav1.Now(), Attempts: 1,
@@ -96,7 +96,7 @@ func (t *turn) outcome(result, reason, message string) {
 
 	final := t.finalFailure() == len(t.st.History)-1
 	t.then(func() {
-		// The next turn may be behind thousands of others.
+		// The next pass may be behind thousands of others.
 		t.tellHistory()
 		if result == failed && !final { // One that is tried again is chatter: its text may differ every time.
 			t.Events.Warning(t.obj, reason, status.Shorten(message, maxEvent))
@@ -106,7 +106,7 @@ func (t *turn) outcome(result, reason, message string) {
 }
 
 // finalFailure returns the place in the history of the failure that stands, or -1.
-func (t *turn) finalFailure() int {
+func (t *pass) finalFailure() int {
 	for i, record := range slices.Backward(t.st.History) {
 		if record.Result == failed && kindOf(record.Operation) != Remove && status.Holds(&t.st.CommonStatus, sc.ConditionFailed) {
 			return i
@@ -117,7 +117,7 @@ func (t *turn) finalFailure() int {
 
 // tellHistory gives the stored outcomes their events. Coming from the status, none is lost with the
 // reply to the write that stored it, or in a crash just after.
-func (t *turn) tellHistory() {
+func (t *pass) tellHistory() {
 	final, at := t.finalFailure(), time.Time{}
 	for i, record := range t.st.History {
 		if at = at.Add(1); record.EndTime.After(at) { // Stored times are whole seconds.
@@ -130,7 +130,7 @@ func (t *turn) tellHistory() {
 }
 
 // lastFailure keeps the cause of a retry in view while the retry is under way.
-func (t *turn) lastFailure() string {
+func (t *pass) lastFailure() string {
 	if n := len(t.st.History) - 1; n >= 0 && t.st.Retry != nil && t.st.History[n].Result == failed {
 		return fmt.Sprintf(" (the last attempt: %s)", t.st.History[n].Message)
 	}
@@ -138,7 +138,7 @@ func (t *turn) lastFailure() string {
 }
 
 // quote makes a broker's words safe to show.
-func (t *turn) quote(ctx context.Context, r *reply, text string) string {
+func (t *pass) quote(ctx context.Context, r *reply, text string) string {
 	if text == "" {
 		return ""
 	}

@@ -3,7 +3,6 @@
 package parameters
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -11,7 +10,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,17 +17,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 )
 
-const (
-	// Reason is that of every problem with parameters.
-	Reason = "ErrorWithParameters"
-	// MaxSize limits the parameters of one request, in bytes. The status holds two copies of them.
-	MaxSize = 256 << 10
-
-	maxDigits = 400
-)
+// Reason is that of every problem with parameters.
+const Reason = "ErrorWithParameters"
 
 // ErrNoSecret is wrapped, beside a Problem, by the error for a Secret that does not exist.
 var ErrNoSecret = errors.New("a Secret with parameters does not exist")
@@ -79,11 +72,20 @@ func Build(ctx context.Context, live client.Reader, namespace string, spec *sc.R
 }
 
 // CheckSize returns a Problem if encoded parameters are too large.
-func CheckSize(data []byte) error {
-	if len(data) > MaxSize {
-		return status.Problemf(Reason, "the parameters take %d KiB; the limit is %d KiB", (len(data)+1023)>>10, MaxSize>>10)
+func CheckSize(data []byte) error { return problem(planschema.CheckSize(data)) }
+
+// Check returns a Problem that names each parameter that the schema refuses.
+func (s *Set) Check(schema *runtime.RawExtension) error {
+	return problem(planschema.Refusal(planschema.Validate(schema, s.Values), s.isSecret))
+}
+
+func (s *Set) isSecret(name string) bool { return s.secret[name] }
+
+func problem(refusal error) error {
+	if refusal == nil {
+		return nil
 	}
-	return nil
+	return status.Problemf(Reason, "%v", refusal)
 }
 
 func fromSecret(ctx context.Context, live client.Reader, namespace string, ref sc.SecretKeyReference) (values map[string]any, uid string, err error) {
@@ -98,7 +100,7 @@ func fromSecret(ctx context.Context, live client.Reader, namespace string, ref s
 	if !found {
 		return nil, "", status.Problemf(Reason, "Secret %q has no key %q; its keys are %s", ref.Name, ref.Key, status.Enumerate(slices.Sorted(maps.Keys(secret.Data))))
 	}
-	if values = decode(data); values == nil {
+	if values = planschema.Decode(data); values == nil {
 		return nil, "", status.Problemf(Reason, `key %q of Secret %q must hold a JSON object, such as {"password": "..."}`, ref.Key, ref.Name)
 	}
 	return values, string(secret.UID), nil
@@ -161,45 +163,18 @@ func merge(base, over map[string]any) map[string]any {
 // Raw encodes an object that was decoded from JSON. One that is empty, or cannot be stored, gives nil.
 func Raw(values map[string]any) *runtime.RawExtension {
 	data, err := json.Marshal(values)
-	if err != nil || len(values) == 0 || !inRange(values) {
+	if err != nil || len(values) == 0 || !planschema.InRange(values) {
 		return nil
 	}
 	return &runtime.RawExtension{Raw: data}
 }
 
-// inRange reports whether all of a value's numbers fit a float64. The API server refuses others, and
-// the validator, which computes exactly, takes long over them or panics.
-func inRange(value any) bool {
-	outOfRange := func(item any) bool { return !inRange(item) }
-	switch value := value.(type) {
-	case json.Number:
-		_, err := value.Float64()
-		digits, exponent, _ := strings.Cut(strings.ToLower(value.String()), "e")
-		return err == nil && len(digits) <= maxDigits && len(strings.TrimLeft(exponent, "+-0")) <= len("308")
-	case []any:
-		return !slices.ContainsFunc(value, outOfRange)
-	case map[string]any:
-		return !slices.ContainsFunc(slices.Collect(maps.Values(value)), outOfRange)
-	}
-	return true
-}
-
 // object decodes a field that the CRD holds to be an object. It is never nil.
 func object(raw *runtime.RawExtension) map[string]any {
 	if raw != nil {
-		if values := decode(raw.Raw); values != nil {
+		if values := planschema.Decode(raw.Raw); values != nil {
 			return values
 		}
 	}
 	return map[string]any{}
-}
-
-// decode returns nil for anything but a JSON object.
-func decode(data []byte) (values map[string]any) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if !json.Valid(data) || decoder.Decode(&values) != nil {
-		return nil
-	}
-	return values
 }

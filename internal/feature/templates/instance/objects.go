@@ -17,6 +17,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/domain/manifest"
 	"github.com/slipway-project/slipway/internal/domain/templating"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // create makes the objects that are missing. It first removes those that an interrupted attempt
@@ -61,13 +62,13 @@ func (p *pass) ensure(ctx context.Context, obj *unstructured.Unstructured, befor
 	if err == nil {
 		return obj, nil
 	}
-	if err = fmt.Errorf("creating %s: %w", describe(obj), err); !refused(err) {
+	if err = fmt.Errorf("creating %s: %w", describe(obj), err); !backoff.Refused(err) {
 		return nil, err
 	}
 	// A quota, or a port that is taken, can refuse an object before its name does.
 	found := stub(entry(obj).Ref)
 	switch unread := p.requester.Get(ctx, client.ObjectKeyFromObject(found), found); {
-	case unread != nil && !refused(unread):
+	case unread != nil && !backoff.Refused(unread):
 		return nil, err
 	case unread != nil || !p.owns(found) || slices.Contains(before, entry(found)):
 		return nil, final{err}
@@ -123,7 +124,7 @@ func (p *pass) parameters(ctx context.Context) (map[string]string, error) {
 	if err := p.requester.Get(ctx, client.ObjectKey{Namespace: p.ti.Namespace, Name: p.ti.Spec.Secret.Name}, &secret); err != nil {
 		if err = fmt.Errorf("reading the parameters: %w", err); apierrors.IsNotFound(err) {
 			p.setReady(corev1.ConditionFalse, reasonCreating, fmt.Sprintf("waiting for the Secret %q, which holds the parameters", p.ti.Spec.Secret.Name))
-		} else if refused(err) {
+		} else if backoff.Refused(err) {
 			err = final{err}
 		}
 		return nil, err
@@ -181,7 +182,7 @@ func (p *pass) remove(ctx context.Context) error {
 		switch {
 		case err == nil || apierrors.IsNotFound(err) || meta.IsNoMatchError(err):
 		case apierrors.IsConflict(err): // Another object has the name now.
-		case !refused(err):
+		case !backoff.Refused(err):
 			return fmt.Errorf("deleting %s: %w", describe(obj), err)
 		case obj.GetNamespace() != p.ti.Namespace:
 			p.events.Failure(p.ti, "LeftBehind", fmt.Sprintf("%s could not be deleted: %v", describe(obj), err))
@@ -197,12 +198,6 @@ func (p *pass) delete(ctx context.Context, obj *unstructured.Unstructured) error
 		}
 	}
 	return p.requester.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
-}
-
-// refused tells the cluster's no from a failure to get an answer.
-func refused(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsAlreadyExists(err) ||
-		apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
 
 func entry(obj *unstructured.Unstructured) templatev1.TemplateInstanceObject {

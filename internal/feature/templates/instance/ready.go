@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // workload has the fields of all the kinds that can be waited for.
@@ -96,7 +98,7 @@ func (p *pass) unready(ctx context.Context) (string, error) {
 			continue
 		}
 		if err := p.requester.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
-			if err = fmt.Errorf("checking on %s: %w", describe(obj), err); refused(err) {
+			if err = fmt.Errorf("checking on %s: %w", describe(obj), err); backoff.Refused(err) {
 				return "", final{err}
 			}
 			return "", err

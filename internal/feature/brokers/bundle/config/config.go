@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // Config is the content of broker-config.
@@ -190,11 +192,7 @@ func (c *Config) SecretsOf(class string) (names []string) {
 
 // Pause returns the back-off after a number of failures in a row.
 func (b Broker) Pause(failures int) time.Duration {
-	pause := b.Backoff.Duration
-	for n := 1; n < failures && pause < b.MaxBackoff.Duration; n++ {
-		pause *= 2
-	}
-	return min(pause, b.MaxBackoff.Duration)
+	return backoff.Doubling(b.Backoff.Duration, b.MaxBackoff.Duration, failures)
 }
 
 // Keeps reports whether the sandbox of an action with this outcome is kept.

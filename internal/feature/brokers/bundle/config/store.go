@@ -7,10 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 const (
@@ -102,7 +103,7 @@ func (s Store) Status(ctx context.Context) (map[string]string, error) { return s
 
 // Report sets keys of the status. An empty value removes its key.
 func (s Store) Report(ctx context.Context, values map[string]string) error {
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	return backoff.OnConflict(func() error {
 		status := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: StatusName}}
 		_, err := controllerutil.CreateOrUpdate(ctx, s.Client, status, func() error {
 			if status.Data == nil {

@@ -116,18 +116,18 @@ func (c *Controller) review(ctx context.Context) error {
 	}
 	c.config.Store(cfg)
 	status, statusErr := c.Settings.Status(ctx)
-	shelved, shelfErr := c.Shelf.List(ctx)
+	stored, listErr := c.Bundles.List(ctx)
 	names := Reports(status)
 	for _, r := range cfg.Registries {
 		names[r.Name] = Report{}
 	}
-	for _, b := range shelved {
+	for _, b := range stored {
 		names[b.Registry] = Report{}
 	}
 	for name := range maps.Keys(names) {
 		c.queue.Add(name)
 	}
-	return errors.Join(statusErr, shelfErr)
+	return errors.Join(statusErr, listErr)
 }
 
 // tell puts news in the log, and in an event on the settings.

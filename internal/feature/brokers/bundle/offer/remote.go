@@ -27,8 +27,8 @@ const (
 	maxPageSize = 8 << 20
 )
 
-// distant is a registry outside the cluster. The kinds differ only in how their repositories are listed.
-type distant struct {
+// externalRegistry is a registry outside the cluster. The kinds differ only in how their repositories are listed.
+type externalRegistry struct {
 	registry  *config.Registry
 	login     config.Login
 	transport *http.Transport
@@ -37,7 +37,7 @@ type distant struct {
 	host name.Registry
 }
 
-func newDistant(r *config.Registry, login config.Login) (*distant, error) {
+func newExternalRegistry(r *config.Registry, login config.Login) (*externalRegistry, error) {
 	address := cmp.Or(r.URL, map[string]string{config.DockerHub: "docker.io", config.Quay: "quay.io"}[r.Type])
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
@@ -46,7 +46,7 @@ func newDistant(r *config.Registry, login config.Login) (*distant, error) {
 	if err != nil || parsed.Host == "" {
 		return nil, errors.New("its url is not an address")
 	}
-	d := &distant{registry: r, login: login, api: parsed.Scheme + "://" + parsed.Host, transport: http.DefaultTransport.(*http.Transport).Clone()}
+	d := &externalRegistry{registry: r, login: login, api: parsed.Scheme + "://" + parsed.Host, transport: http.DefaultTransport.(*http.Transport).Clone()}
 	d.transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: r.SkipVerifyTLS}
 	if slices.Contains([]string{"docker.io", "index.docker.io", "hub.docker.com", "registry.hub.docker.com"}, parsed.Host) {
 		d.api, parsed.Host = "https://hub.docker.com", "docker.io"
@@ -59,7 +59,7 @@ func newDistant(r *config.Registry, login config.Login) (*distant, error) {
 	return d, err
 }
 
-func (d *distant) options(ctx context.Context) []remote.Option {
+func (d *externalRegistry) options(ctx context.Context) []remote.Option {
 	auth := authn.Anonymous
 	if user, password := d.login.Basic(); password != "" {
 		auth = &authn.Basic{Username: user, Password: password}
@@ -67,7 +67,7 @@ func (d *distant) options(ctx context.Context) []remote.Option {
 	return []remote.Option{remote.WithContext(ctx), remote.WithTransport(d.transport), remote.WithAuth(auth)}
 }
 
-func (d *distant) repositories(ctx context.Context) (names []string, err error) {
+func (d *externalRegistry) repositories(ctx context.Context) (names []string, err error) {
 	switch {
 	case d.registry.Type == config.DockerHub:
 		names, err = d.listDockerHub(ctx)
@@ -82,7 +82,7 @@ func (d *distant) repositories(ctx context.Context) (names []string, err error) 
 	return slices.Compact(slices.Sorted(slices.Values(append(names, d.registry.Images...)))), err
 }
 
-func (d *distant) inspect(ctx context.Context, repository string) (string, map[string]string, error) {
+func (d *externalRegistry) inspect(ctx context.Context, repository string) (string, map[string]string, error) {
 	repo := d.host.Repo(repository)
 	found, err := remote.Get(repo.Tag(d.registry.Tag), d.options(ctx)...)
 	if refusal, ok := errors.AsType[*transport.Error](err); ok && refusal.StatusCode == http.StatusNotFound {
@@ -103,7 +103,7 @@ func (d *distant) inspect(ctx context.Context, repository string) (string, map[s
 
 var errTooManyPages = fmt.Errorf("the list of repositories goes on for more than %d pages", maxPages)
 
-func (d *distant) listDockerHub(ctx context.Context) (names []string, err error) {
+func (d *externalRegistry) listDockerHub(ctx context.Context) (names []string, err error) {
 	var session struct{ Token string }
 	if user, password := d.login.Basic(); password != "" {
 		if err := d.call(ctx, "/v2/users/login/", "", map[string]string{"username": user, "password": password}, &session); err != nil {
@@ -129,7 +129,7 @@ func (d *distant) listDockerHub(ctx context.Context) (names []string, err error)
 	return nil, errTooManyPages
 }
 
-func (d *distant) listQuay(ctx context.Context) (names []string, err error) {
+func (d *externalRegistry) listQuay(ctx context.Context) (names []string, err error) {
 	query := url.Values{"namespace": {d.registry.Org}, "public": {"true"}}
 	for range maxPages {
 		var page struct {
@@ -151,7 +151,7 @@ func (d *distant) listQuay(ctx context.Context) (names []string, err error) {
 }
 
 // call gets a path of the API, or posts to it if there is a body.
-func (d *distant) call(ctx context.Context, path, token string, body map[string]string, into any) error {
+func (d *externalRegistry) call(ctx context.Context, path, token string, body map[string]string, into any) error {
 	method, payload := http.MethodGet, []byte(nil)
 	if body != nil {
 		method = http.MethodPost

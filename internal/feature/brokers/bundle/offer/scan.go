@@ -74,10 +74,10 @@ type finding struct {
 	err error
 }
 
-// A Scanner brings the shelf up to date with a registry.
+// A Scanner brings the stored bundles up to date with a registry.
 type Scanner struct {
 	Settings config.Store
-	Shelf    Shelf
+	Bundles  Store
 }
 
 // Scan offers what a registry holds and withdraws what it no longer does. A name that is not in the
@@ -89,7 +89,7 @@ func (s Scanner) Scan(ctx context.Context, cfg *config.Config, name string) (rep
 	if registry != nil {
 		findings, unlisted = s.search(ctx, cfg, registry)
 	}
-	shelved, err := s.Shelf.List(ctx)
+	stored, err := s.Bundles.List(ctx)
 	if err != nil {
 		return report, err
 	}
@@ -98,7 +98,7 @@ func (s Scanner) Scan(ctx context.Context, cfg *config.Config, name string) (rep
 	}
 	// holders says who has each class. What cannot be read now keeps its own.
 	holders := map[string]*Bundle{}
-	for _, b := range shelved {
+	for _, b := range stored {
 		unreadable := func(f finding) bool { return f.repository == b.Repository && f.err != nil }
 		if b.Registry != name || unlisted != nil || slices.ContainsFunc(findings, unreadable) {
 			holders[b.Class] = b
@@ -115,7 +115,7 @@ func (s Scanner) Scan(ctx context.Context, cfg *config.Config, name string) (rep
 			f.reason = fmt.Sprintf("%s of the registry %s is already offered as the class %s", other.Repository, other.Registry, other.Class)
 		case f.bundle != nil:
 			holders[f.bundle.Class] = f.bundle
-			if err := s.Shelf.Put(ctx, f.bundle); err != nil {
+			if err := s.Bundles.Put(ctx, f.bundle); err != nil {
 				return report, fmt.Errorf("offering %s: %w", f.repository, err)
 			}
 		}
@@ -126,9 +126,9 @@ func (s Scanner) Scan(ctx context.Context, cfg *config.Config, name string) (rep
 			report.Skipped = append(report.Skipped, skipped)
 		}
 	}
-	for _, b := range shelved {
+	for _, b := range stored {
 		if holders[b.Class] == nil {
-			if err := s.Shelf.Remove(ctx, b.Class); err != nil {
+			if err := s.Bundles.Remove(ctx, b.Class); err != nil {
 				return report, fmt.Errorf("withdrawing %s: %w", b.Class, err)
 			}
 		}
@@ -148,13 +148,13 @@ func (s Scanner) Scan(ctx context.Context, cfg *config.Config, name string) (rep
 func (s Scanner) search(ctx context.Context, cfg *config.Config, registry *config.Registry) ([]finding, error) {
 	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
 	defer cancel()
-	var from source = &streams{live: s.Shelf.Client, registry: registry}
+	var from source = &streams{live: s.Bundles.Client, registry: registry}
 	if registry.Type != config.ImageStreams {
 		login, err := s.Settings.Login(ctx, registry)
 		if err != nil {
 			return nil, err
 		}
-		remote, err := newDistant(registry, login)
+		remote, err := newExternalRegistry(registry, login)
 		if err != nil {
 			return nil, err
 		}

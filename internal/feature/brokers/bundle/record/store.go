@@ -6,15 +6,15 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 const (
@@ -114,7 +114,7 @@ func (s Store) Modify(ctx context.Context, id string, change func(*Instance) err
 	overtaken := func(err error) bool {
 		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 	}
-	return retry.OnError(wait.Backoff{Steps: 20, Duration: 5 * time.Millisecond, Factor: 1.3, Jitter: 1}, overtaken, func() error {
+	return retry.OnError(backoff.Contended, overtaken, func() error {
 		i, err := s.Get(ctx, Key(id))
 		if err != nil {
 			return err

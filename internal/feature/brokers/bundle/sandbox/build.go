@@ -38,7 +38,7 @@ type Job struct {
 	Instance  *record.Instance
 	Action    record.Action
 	ExtraVars []byte
-	Project   Standing
+	Project   ProjectPhase
 	Config    *config.Config
 }
 
@@ -57,9 +57,9 @@ func (b *blueprint) meta(namespace, name string) metav1.ObjectMeta {
 func (b *blueprint) add(objects ...client.Object) { b.objects = append(b.objects, objects...) }
 
 // Build makes the instance's sandbox. It can be repeated, and the pod is made only once all else is there.
-func (y Yard) Build(ctx context.Context, job Job) error {
+func (s Sandboxes) Build(ctx context.Context, job Job) error {
 	inst, box := job.Instance, job.Instance.Sandbox
-	b := &blueprint{Job: job, labels: labels.Merge(y.labels(inst), labels.Set{
+	b := &blueprint{Job: job, labels: labels.Merge(s.labels(inst), labels.Set{
 		"bundle-fqname": inst.Bundle.Class, "bundle-action": string(job.Action), podLabel: box.Pod,
 	})}
 	namespace := &corev1.Namespace{ObjectMeta: b.meta("", box.Namespace)}
@@ -76,16 +76,16 @@ func (y Yard) Build(ctx context.Context, job Job) error {
 		b.mount(statePath, corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: StateName}}})
 		b.setenv("BUNDLE_STATE_LOCATION", statePath)
 	}
-	for _, step := range []func(context.Context, *blueprint) error{y.addSecrets, y.addLogin, y.addWayIn} {
+	for _, step := range []func(context.Context, *blueprint) error{s.addSecrets, s.addLogin, s.addProjectAccess} {
 		if err := step(ctx, b); err != nil {
 			return err
 		}
 	}
-	if err := y.claim(ctx, namespace); err != nil {
+	if err := s.claim(ctx, namespace); err != nil {
 		return err
 	}
 	for _, obj := range append(b.objects, b.pod) {
-		if err := y.Client.Create(ctx, obj); client.IgnoreAlreadyExists(err) != nil {
+		if err := s.Client.Create(ctx, obj); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
 	}
@@ -93,12 +93,12 @@ func (y Yard) Build(ctx context.Context, job Job) error {
 }
 
 // claim creates a sandbox's namespace, or makes sure that the one of its name is that sandbox's.
-func (y Yard) claim(ctx context.Context, namespace *corev1.Namespace) error {
-	if err := y.Client.Create(ctx, namespace); !apierrors.IsAlreadyExists(err) {
+func (s Sandboxes) claim(ctx context.Context, namespace *corev1.Namespace) error {
+	if err := s.Client.Create(ctx, namespace); !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	found := &corev1.Namespace{}
-	err := y.Client.Get(ctx, client.ObjectKeyFromObject(namespace), found)
+	err := s.Client.Get(ctx, client.ObjectKeyFromObject(namespace), found)
 	if err == nil && found.Labels[podLabel] != namespace.Labels[podLabel] {
 		return apierrors.NewAlreadyExists(corev1.Resource("namespaces"), namespace.Name)
 	}
@@ -157,9 +157,9 @@ func (b *blueprint) mount(path string, source corev1.VolumeSource) {
 	spec.Containers[0].VolumeMounts = append(spec.Containers[0].VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path, ReadOnly: true})
 }
 
-func (y Yard) addSecrets(ctx context.Context, b *blueprint) error {
+func (s Sandboxes) addSecrets(ctx context.Context, b *blueprint) error {
 	for _, name := range b.Config.SecretsOf(b.Instance.Bundle.Class) {
-		data, err := y.Settings.Secret(ctx, name)
+		data, err := s.Settings.Secret(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -170,12 +170,12 @@ func (y Yard) addSecrets(ctx context.Context, b *blueprint) error {
 }
 
 // addLogin lets the node pull from a registry that the broker logs in to.
-func (y Yard) addLogin(ctx context.Context, b *blueprint) error {
+func (s Sandboxes) addLogin(ctx context.Context, b *blueprint) error {
 	registry := b.Config.Registry(b.Instance.Bundle.Registry)
 	if registry == nil || registry.Type == config.ImageStreams {
 		return nil
 	}
-	login, err := y.Settings.Login(ctx, registry)
+	login, err := s.Settings.Login(ctx, registry)
 	user, password := login.Basic()
 	if err != nil || password == "" {
 		return err
@@ -195,22 +195,22 @@ func (y Yard) addLogin(ctx context.Context, b *blueprint) error {
 	return err
 }
 
-// addWayIn gives the sandbox its role in the project, and lets it reach the pods that policies there
+// addProjectAccess gives the sandbox its role in the project, and lets it reach the pods that policies there
 // isolate. A policy for all pods would isolate the others.
-func (y Yard) addWayIn(ctx context.Context, b *blueprint) error {
+func (s Sandboxes) addProjectAccess(ctx context.Context, b *blueprint) error {
 	inst, box := b.Instance, b.Instance.Sandbox
 	switch b.Project {
 	case Gone:
 		return nil
 	case Terminating:
-		return y.setCleaner(ctx, inst, account(box))
+		return s.setCleaner(ctx, inst, account(box))
 	}
-	if err := y.KeepCleaner(ctx, inst, b.Config.Sandbox.Role); err != nil {
+	if err := s.KeepCleaner(ctx, inst, b.Config.Sandbox.Role); err != nil {
 		return err
 	}
 	b.add(b.binding(box.Project, box.Pod, b.Config.Sandbox.Role))
 	policies := &networkingv1.NetworkPolicyList{}
-	if err := y.Client.List(ctx, policies, client.InNamespace(box.Project)); err != nil {
+	if err := s.Client.List(ctx, policies, client.InNamespace(box.Project)); err != nil {
 		return err
 	}
 	var opened []string

@@ -28,57 +28,57 @@ func cleanerKey(inst *record.Instance) client.ObjectKey {
 }
 
 // cleaner returns an instance's cleaner, or nil.
-func (y Yard) cleaner(ctx context.Context, inst *record.Instance) (*rbacv1.RoleBinding, error) {
+func (s Sandboxes) cleaner(ctx context.Context, inst *record.Instance) (*rbacv1.RoleBinding, error) {
 	binding := &rbacv1.RoleBinding{}
-	if err := y.Client.Get(ctx, cleanerKey(inst), binding); err != nil {
+	if err := s.Client.Get(ctx, cleanerKey(inst), binding); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return binding, nil
 }
 
 // KeepCleaner gives an instance a cleaner with the role, in place of one that has another or was deleted.
-func (y Yard) KeepCleaner(ctx context.Context, inst *record.Instance, role string) error {
-	old, err := y.cleaner(ctx, inst)
+func (s Sandboxes) KeepCleaner(ctx context.Context, inst *record.Instance, role string) error {
+	old, err := s.cleaner(ctx, inst)
 	if err != nil || (old != nil && old.DeletionTimestamp == nil && old.RoleRef == clusterRole(role)) {
 		return err
 	}
 	if old != nil {
-		if err := y.Release(ctx, old); err != nil {
+		if err := s.Release(ctx, old); err != nil {
 			return err
 		}
 	}
 	key := cleanerKey(inst)
-	return y.Client.Create(ctx, &rbacv1.RoleBinding{RoleRef: clusterRole(role), ObjectMeta: metav1.ObjectMeta{
-		Namespace: key.Namespace, Name: key.Name, Labels: y.labels(inst), Finalizers: []string{cleanerFinalizer},
+	return s.Client.Create(ctx, &rbacv1.RoleBinding{RoleRef: clusterRole(role), ObjectMeta: metav1.ObjectMeta{
+		Namespace: key.Namespace, Name: key.Name, Labels: s.labels(inst), Finalizers: []string{cleanerFinalizer},
 	}})
 }
 
-func (y Yard) setCleaner(ctx context.Context, inst *record.Instance, subjects []rbacv1.Subject) error {
-	binding, err := y.cleaner(ctx, inst)
+func (s Sandboxes) setCleaner(ctx context.Context, inst *record.Instance, subjects []rbacv1.Subject) error {
+	binding, err := s.cleaner(ctx, inst)
 	if binding == nil || slices.Equal(binding.Subjects, subjects) {
 		return err
 	}
 	binding.Subjects = subjects
-	return client.IgnoreNotFound(y.Client.Update(ctx, binding))
+	return client.IgnoreNotFound(s.Client.Update(ctx, binding))
 }
 
 // DropCleaner removes the cleaner of an instance that is gone.
-func (y Yard) DropCleaner(ctx context.Context, inst *record.Instance) error {
-	binding, err := y.cleaner(ctx, inst)
+func (s Sandboxes) DropCleaner(ctx context.Context, inst *record.Instance) error {
+	binding, err := s.cleaner(ctx, inst)
 	if binding == nil {
 		return err
 	}
-	return y.Release(ctx, binding)
+	return s.Release(ctx, binding)
 }
 
 // Release removes a cleaner.
-func (y Yard) Release(ctx context.Context, cleaner *rbacv1.RoleBinding) error {
+func (s Sandboxes) Release(ctx context.Context, cleaner *rbacv1.RoleBinding) error {
 	if controllerutil.RemoveFinalizer(cleaner, cleanerFinalizer) {
-		if err := y.Client.Update(ctx, cleaner); apierrors.IsNotFound(err) {
+		if err := s.Client.Update(ctx, cleaner); apierrors.IsNotFound(err) {
 			return nil
 		} else if err != nil {
 			return err
 		}
 	}
-	return client.IgnoreNotFound(y.Client.Delete(ctx, cleaner))
+	return client.IgnoreNotFound(s.Client.Delete(ctx, cleaner))
 }

@@ -32,17 +32,17 @@ const (
 func read[T any, P interface {
 	*T
 	client.Object
-}](ctx context.Context, y Yard, box *record.Sandbox) (P, error) {
+}](ctx context.Context, s Sandboxes, box *record.Sandbox) (P, error) {
 	obj := P(new(T))
-	if err := y.Client.Get(ctx, client.ObjectKey{Namespace: box.Namespace, Name: box.Pod}, obj); err != nil {
+	if err := s.Client.Get(ctx, client.ObjectKey{Namespace: box.Namespace, Name: box.Pod}, obj); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return obj, nil
 }
 
 // Pod returns a sandbox's pod, or nil.
-func (y Yard) Pod(ctx context.Context, box *record.Sandbox) (*corev1.Pod, error) {
-	return read[corev1.Pod](ctx, y, box)
+func (s Sandboxes) Pod(ctx context.Context, box *record.Sandbox) (*corev1.Pod, error) {
+	return read[corev1.Pod](ctx, s, box)
 }
 
 // Results are what a bundle has left for the broker.
@@ -54,16 +54,16 @@ type Results struct {
 }
 
 // Results reads what the bundle has written so far.
-func (y Yard) Results(ctx context.Context, box *record.Sandbox) (Results, error) {
+func (s Sandboxes) Results(ctx context.Context, box *record.Sandbox) (Results, error) {
 	r := Results{Credentials: box.Credentials}
-	secret, err := read[corev1.Secret](ctx, y, box)
+	secret, err := read[corev1.Secret](ctx, s, box)
 	if err != nil {
 		return r, err
 	}
 	if secret != nil {
 		r.Credentials, r.Unusable = decodeCredentials(secret.Data["fields"])
 	}
-	state, err := read[corev1.ConfigMap](ctx, y, box)
+	state, err := read[corev1.ConfigMap](ctx, s, box)
 	if state != nil {
 		r.State = state.Data
 	}
@@ -80,12 +80,12 @@ func decodeCredentials(data []byte) (credentials map[string]any, err error) {
 }
 
 // Collect asks a running bundle of runtime 1 for its credentials, and returns nil if it has none yet.
-func (y Yard) Collect(ctx context.Context, box *record.Sandbox) map[string]any {
+func (s Sandboxes) Collect(ctx context.Context, box *record.Sandbox) map[string]any {
 	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
 	defer cancel()
-	request := y.Kube.CoreV1().RESTClient().Post().Namespace(box.Namespace).Resource("pods").Name(box.Pod).SubResource("exec").
+	request := s.Kube.CoreV1().RESTClient().Post().Namespace(box.Namespace).Resource("pods").Name(box.Pod).SubResource("exec").
 		VersionedParams(&corev1.PodExecOptions{Container: container, Command: []string{"broker-bind-creds"}, Stdout: true}, scheme.ParameterCodec)
-	executor, err := remotecommand.NewSPDYExecutor(y.Config, http.MethodPost, request.URL())
+	executor, err := remotecommand.NewSPDYExecutor(s.Config, http.MethodPost, request.URL())
 	if err != nil {
 		return nil
 	}
@@ -102,11 +102,11 @@ func (y Yard) Collect(ctx context.Context, box *record.Sandbox) map[string]any {
 }
 
 // Log returns the last lines of the bundle's log, or "" if they cannot be had.
-func (y Yard) Log(ctx context.Context, box *record.Sandbox) string {
+func (s Sandboxes) Log(ctx context.Context, box *record.Sandbox) string {
 	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
 	defer cancel()
 	options := &corev1.PodLogOptions{Container: container, TailLines: new(int64(logLines)), LimitBytes: new(int64(maxLogRead))}
-	log, err := y.Kube.CoreV1().Pods(box.Namespace).GetLogs(box.Pod, options).DoRaw(ctx)
+	log, err := s.Kube.CoreV1().Pods(box.Namespace).GetLogs(box.Pod, options).DoRaw(ctx)
 	if err != nil {
 		return ""
 	}

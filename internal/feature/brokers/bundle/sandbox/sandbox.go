@@ -31,8 +31,8 @@ const (
 	container = "apb"
 )
 
-// A Yard makes and removes one broker's sandboxes.
-type Yard struct {
+// Sandboxes makes and removes one broker's sandboxes.
+type Sandboxes struct {
 	// Client reads live.
 	Client   client.Client
 	Kube     kubernetes.Interface
@@ -48,39 +48,39 @@ func New(inst *record.Instance, op *record.Operation) *record.Sandbox {
 	}
 }
 
-func (y Yard) labels(inst *record.Instance) map[string]string {
-	return map[string]string{BrokerLabel: y.Settings.Namespace, InstanceLabel: record.Key(inst.ID)}
+func (s Sandboxes) labels(inst *record.Instance) map[string]string {
+	return map[string]string{BrokerLabel: s.Settings.Namespace, InstanceLabel: record.Key(inst.ID)}
 }
 
 // Revoke takes from a sandbox all its rights, and its way into the project.
-func (y Yard) Revoke(ctx context.Context, inst *record.Instance) error {
+func (s Sandboxes) Revoke(ctx context.Context, inst *record.Instance) error {
 	box := inst.Sandbox
 	its := client.MatchingLabels{podLabel: box.Pod}
 	failures := []error{
-		y.setCleaner(ctx, inst, nil),
-		y.Client.DeleteAllOf(ctx, &networkingv1.NetworkPolicy{}, client.InNamespace(box.Project), its),
+		s.setCleaner(ctx, inst, nil),
+		s.Client.DeleteAllOf(ctx, &networkingv1.NetworkPolicy{}, client.InNamespace(box.Project), its),
 	}
 	for _, namespace := range []string{box.Project, box.ImageProject, box.Namespace} {
 		if namespace != "" {
-			failures = append(failures, y.Client.DeleteAllOf(ctx, &rbacv1.RoleBinding{}, client.InNamespace(namespace), its))
+			failures = append(failures, s.Client.DeleteAllOf(ctx, &rbacv1.RoleBinding{}, client.InNamespace(namespace), its))
 		}
 	}
 	// The bundle could have taken the label off, to keep its rights.
 	binding := &rbacv1.RoleBinding{ObjectMeta: metav1.ObjectMeta{Namespace: box.Project, Name: box.Pod}}
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: box.Namespace, Name: box.Pod}}
-	return errors.Join(append(failures, client.IgnoreNotFound(y.Client.Delete(ctx, binding)), client.IgnoreNotFound(y.Client.Delete(ctx, account)))...)
+	return errors.Join(append(failures, client.IgnoreNotFound(s.Client.Delete(ctx, binding)), client.IgnoreNotFound(s.Client.Delete(ctx, account)))...)
 }
 
 // Stop ends a pod that is still there.
-func (y Yard) Stop(ctx context.Context, box *record.Sandbox) error {
+func (s Sandboxes) Stop(ctx context.Context, box *record.Sandbox) error {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: box.Namespace, Name: box.Pod}}
-	return client.IgnoreNotFound(y.Client.Delete(ctx, pod, client.GracePeriodSeconds(1)))
+	return client.IgnoreNotFound(s.Client.Delete(ctx, pod, client.GracePeriodSeconds(1)))
 }
 
 // Remove deletes a sandbox's namespace, and reports whether it is no more.
-func (y Yard) Remove(ctx context.Context, box *record.Sandbox) (gone bool, err error) {
+func (s Sandboxes) Remove(ctx context.Context, box *record.Sandbox) (gone bool, err error) {
 	namespace := &corev1.Namespace{}
-	switch err := y.Client.Get(ctx, client.ObjectKey{Name: box.Namespace}, namespace); {
+	switch err := s.Client.Get(ctx, client.ObjectKey{Name: box.Namespace}, namespace); {
 	case apierrors.IsNotFound(err):
 		return true, nil
 	case err != nil:
@@ -91,23 +91,23 @@ func (y Yard) Remove(ctx context.Context, box *record.Sandbox) (gone bool, err e
 		return false, nil
 	}
 	// Kubernetes takes a second round for a namespace in which it finds a pod.
-	return false, errors.Join(y.Stop(ctx, box), client.IgnoreNotFound(y.Client.Delete(ctx, namespace, client.Preconditions{UID: &namespace.UID})))
+	return false, errors.Join(s.Stop(ctx, box), client.IgnoreNotFound(s.Client.Delete(ctx, namespace, client.Preconditions{UID: &namespace.UID})))
 }
 
-// A Standing is the condition of an instance's project.
-type Standing int
+// A ProjectPhase is the condition of an instance's project.
+type ProjectPhase int
 
-// The standings. A project that was made again under the same name is Gone.
+// The phases. A project that was made again under the same name is Gone.
 const (
-	Live Standing = iota
+	Live ProjectPhase = iota
 	Terminating
 	Gone
 )
 
-// Standing returns the condition of an instance's project.
-func (y Yard) Standing(ctx context.Context, inst *record.Instance) (Standing, error) {
+// ProjectPhase returns the condition of an instance's project.
+func (s Sandboxes) ProjectPhase(ctx context.Context, inst *record.Instance) (ProjectPhase, error) {
 	project := &corev1.Namespace{}
-	switch err := y.Client.Get(ctx, client.ObjectKey{Name: inst.Project}, project); {
+	switch err := s.Client.Get(ctx, client.ObjectKey{Name: inst.Project}, project); {
 	case err != nil || project.UID != inst.ProjectUID:
 		return Gone, client.IgnoreNotFound(err)
 	case project.DeletionTimestamp != nil:

@@ -16,13 +16,13 @@ import (
 
 // Sweep removes the sandboxes, rights and policies that no record accounts for. A record is written
 // before its objects are made and is read after they are listed, so none that is wanted can be taken.
-func (y Yard) Sweep(ctx context.Context, records record.Store) error {
+func (s Sandboxes) Sweep(ctx context.Context, records record.Store) error {
 	var failures []error
 	for _, list := range []client.ObjectList{&rbacv1.RoleBindingList{}, &networkingv1.NetworkPolicyList{}, &corev1.NamespaceList{}} {
-		err := y.Client.List(ctx, list, client.MatchingLabels{BrokerLabel: y.Settings.Namespace}, client.HasLabels{podLabel, InstanceLabel})
+		err := s.Client.List(ctx, list, client.MatchingLabels{BrokerLabel: s.Settings.Namespace}, client.HasLabels{podLabel, InstanceLabel})
 		if err == nil {
 			err = meta.EachListItem(list, func(obj runtime.Object) error {
-				failures = append(failures, y.sweep(ctx, records, obj.(client.Object)))
+				failures = append(failures, s.sweep(ctx, records, obj.(client.Object)))
 				return nil
 			})
 		}
@@ -31,7 +31,7 @@ func (y Yard) Sweep(ctx context.Context, records record.Store) error {
 	return errors.Join(failures...)
 }
 
-func (y Yard) sweep(ctx context.Context, records record.Store, obj client.Object) error {
+func (s Sandboxes) sweep(ctx context.Context, records record.Store, obj client.Object) error {
 	if obj.GetDeletionTimestamp() != nil {
 		return nil
 	}
@@ -42,5 +42,5 @@ func (y Yard) sweep(ctx context.Context, records record.Store, obj client.Object
 	if box := inst.Sandbox; box != nil && box.Pod == obj.GetLabels()[podLabel] && (box.Active() || obj.GetNamespace() == "") {
 		return nil
 	}
-	return client.IgnoreNotFound(y.Client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}))
+	return client.IgnoreNotFound(s.Client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}))
 }

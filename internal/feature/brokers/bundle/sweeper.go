@@ -21,16 +21,16 @@ import (
 
 const sweepInterval = time.Minute
 
-// A janitor sweeps up after crashes, and lets go of a deleted project for which no deprovision will come.
-type janitor struct {
+// A sweeper sweeps up after crashes, and lets go of a deleted project for which no deprovision will come.
+type sweeper struct {
 	*Broker
 	platform Platform
 }
 
-func (j *janitor) setup(mgr manager.Manager, own cache.Cache) error {
+func (s *sweeper) setup(mgr manager.Manager, own cache.Cache) error {
 	err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			if err := j.yard.Sweep(ctx, j.records); err != nil && ctx.Err() == nil {
+			if err := s.sandboxes.Sweep(ctx, s.records); err != nil && ctx.Err() == nil {
 				log.FromContext(ctx).Error(err, "Cannot sweep up sandboxes")
 			}
 		}, sweepInterval)
@@ -42,30 +42,30 @@ func (j *janitor) setup(mgr manager.Manager, own cache.Cache) error {
 	held := predicate.NewTypedPredicateFuncs(func(b *rbacv1.RoleBinding) bool { return b.DeletionTimestamp != nil && sandbox.IsCleaner(b) })
 	return builder.ControllerManagedBy(mgr).Named("bundle-cleaners").
 		WatchesRawSource(source.Kind(own, &rbacv1.RoleBinding{}, &handler.TypedEnqueueRequestForObject[*rbacv1.RoleBinding]{}, held)).
-		Complete(j)
+		Complete(s)
 }
 
-func (j *janitor) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+func (s *sweeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	cleaner := &rbacv1.RoleBinding{}
-	if err := j.Client.Get(ctx, req.NamespacedName, cleaner); err != nil || cleaner.DeletionTimestamp == nil {
+	if err := s.Client.Get(ctx, req.NamespacedName, cleaner); err != nil || cleaner.DeletionTimestamp == nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	inst, err := j.records.Get(ctx, cleaner.Labels[sandbox.InstanceLabel])
-	standing := sandbox.Gone
+	inst, err := s.records.Get(ctx, cleaner.Labels[sandbox.InstanceLabel])
+	phase := sandbox.Gone
 	if err == nil && !inst.Gone && inst.Project == cleaner.Namespace {
-		standing, err = j.yard.Standing(ctx, inst)
+		phase, err = s.sandboxes.ProjectPhase(ctx, inst)
 	}
-	needed := standing == sandbox.Terminating
+	needed := phase == sandbox.Terminating
 	if err == nil && needed && !inst.Sandbox.Active() {
-		needed, err = j.platform.HasInstances(ctx, inst.Project)
+		needed, err = s.platform.HasInstances(ctx, inst.Project)
 	}
 	switch {
 	case err != nil:
 		return reconcile.Result{}, err
 	case needed:
 		return reconcile.Result{RequeueAfter: recheck}, nil
-	case standing == sandbox.Live: // It was deleted by hand, and the project could not be cleaned up without it.
-		return reconcile.Result{}, j.yard.KeepCleaner(ctx, inst, cleaner.RoleRef.Name)
+	case phase == sandbox.Live: // It was deleted by hand, and the project could not be cleaned up without it.
+		return reconcile.Result{}, s.sandboxes.KeepCleaner(ctx, inst, cleaner.RoleRef.Name)
 	}
-	return reconcile.Result{}, j.yard.Release(ctx, cleaner)
+	return reconcile.Result{}, s.sandboxes.Release(ctx, cleaner)
 }

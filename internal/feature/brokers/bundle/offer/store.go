@@ -50,14 +50,14 @@ func (b *Bundle) PlanByID(id string) *apb.Plan {
 	return nil
 }
 
-// A Shelf keeps each bundle in a ConfigMap, so the catalog outlasts a restart and a registry that is down.
-type Shelf struct {
+// A Store keeps each bundle in a ConfigMap, so the catalog outlasts a restart and a registry that is down.
+type Store struct {
 	// Client reads live.
 	Client    client.Client
 	Namespace string
 }
 
-func (s Shelf) place(id string) *corev1.ConfigMap {
+func (s Store) place(id string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "class-" + id}}
 }
 
@@ -73,7 +73,7 @@ func decode(entry *corev1.ConfigMap) *Bundle {
 }
 
 // Get returns the bundle with that class id, or nil.
-func (s Shelf) Get(ctx context.Context, id string) (*Bundle, error) {
+func (s Store) Get(ctx context.Context, id string) (*Bundle, error) {
 	if !classID.MatchString(id) {
 		return nil, nil
 	}
@@ -85,7 +85,7 @@ func (s Shelf) Get(ctx context.Context, id string) (*Bundle, error) {
 }
 
 // List returns all bundles.
-func (s Shelf) List(ctx context.Context) ([]*Bundle, error) {
+func (s Store) List(ctx context.Context) ([]*Bundle, error) {
 	entries := &corev1.ConfigMapList{}
 	if err := s.Client.List(ctx, entries, client.InNamespace(s.Namespace), client.HasLabels{registryLabel}); err != nil {
 		return nil, fmt.Errorf("listing the bundles: %w", err)
@@ -100,7 +100,7 @@ func (s Shelf) List(ctx context.Context) ([]*Bundle, error) {
 }
 
 // Version changes whenever a bundle does.
-func (s Shelf) Version(ctx context.Context) (string, error) {
+func (s Store) Version(ctx context.Context) (string, error) {
 	bundles, err := s.List(ctx)
 	if err != nil {
 		return "", err
@@ -110,7 +110,7 @@ func (s Shelf) Version(ctx context.Context) (string, error) {
 }
 
 // Put offers a bundle, in place of any other of its class.
-func (s Shelf) Put(ctx context.Context, b *Bundle) error {
+func (s Store) Put(ctx context.Context, b *Bundle) error {
 	entry := s.place(apb.ClassID(b.Class))
 	_, err := controllerutil.CreateOrUpdate(ctx, s.Client, entry, func() error {
 		data, err := json.Marshal(b)
@@ -122,6 +122,6 @@ func (s Shelf) Put(ctx context.Context, b *Bundle) error {
 }
 
 // Remove withdraws a class. Its instances have their own copy of the bundle.
-func (s Shelf) Remove(ctx context.Context, class string) error {
+func (s Store) Remove(ctx context.Context, class string) error {
 	return client.IgnoreNotFound(s.Client.Delete(ctx, s.place(apb.ClassID(class))))
 }
