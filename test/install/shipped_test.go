@@ -105,12 +105,12 @@ func dryRun(t *testing.T, values string) (map[string]map[string]any, error) {
 	return objects, nil
 }
 
-func TestTheShippedConfigIsReadWithoutAWarning(t *testing.T) {
+func TestTheShippedConfigIsRead(t *testing.T) {
 	objects, err := dryRun(t, "")
 	must(t, err)
 	text, _, _ := unstructured.NestedString(objects["ConfigMap/slipway-config"], "data", "config.yaml")
-	if _, warning, err := serveconfig.Parse([]byte(text)); text == "" || warning != "" || err != nil {
-		t.Errorf("%q gives %q and %v", text, warning, err)
+	if _, err := serveconfig.Parse([]byte(text)); text == "" || err != nil {
+		t.Errorf("%q gives %v", text, err)
 	}
 }
 

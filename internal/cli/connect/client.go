@@ -3,9 +3,9 @@ package connect
 import (
 	"fmt"
 	"sync"
-	"time"
 
 	appsv1 "github.com/openshift/api/apps/v1"
+	buildv1 "github.com/openshift/api/build/v1"
 	imagev1 "github.com/openshift/api/image/v1"
 	projectv1 "github.com/openshift/api/project/v1"
 	routev1 "github.com/openshift/api/route/v1"
@@ -14,17 +14,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	kubescheme "k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/util/retry"
 	kubectlscheme "k8s.io/kubectl/pkg/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
-var aggregatedKinds = runtime.NewSchemeBuilder(appsv1.Install, imagev1.Install, projectv1.Install, routev1.Install, templatev1.Install)
+var aggregatedKinds = runtime.NewSchemeBuilder(appsv1.Install, buildv1.Install, imagev1.Install, projectv1.Install, routev1.Install, templatev1.Install)
 
 // teachKubectlOurKinds leaves the catalog out: kubectl sends strategic patches for the kinds that it knows, and CRDs refuse them.
 func teachKubectlOurKinds() {
@@ -71,9 +70,7 @@ func NewClient(getter genericclioptions.RESTClientGetter, needed schema.GroupVer
 }
 
 // Persist repeats a read and a write while they collide with other writes, as they do with a busy controller's.
-func Persist(readAndWrite func() error) error {
-	return retry.RetryOnConflict(wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.6, Jitter: 0.5}, readAndWrite)
-}
+func Persist(readAndWrite func() error) error { return backoff.OnConflict(readAndWrite) }
 
 // Key names an object of the current project.
 func (c *Client) Key(name string) client.ObjectKey {

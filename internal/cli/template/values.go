@@ -3,7 +3,6 @@ package template
 import (
 	"context"
 	"fmt"
-	"io"
 	"strings"
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -11,6 +10,9 @@ import (
 	"github.com/slipway-project/slipway/internal/cli/sources"
 	"github.com/slipway-project/slipway/internal/domain/manifest"
 )
+
+// maxValuesFile is as much as a Secret can hold.
+const maxValuesFile = 1 << 20
 
 // Values gathers parameters from files of NAME=VALUE lines and from such pairs. A later value replaces an earlier one.
 func Values(ctx context.Context, streams genericiooptions.IOStreams, files, pairs []string) (map[string]string, error) {
@@ -20,10 +22,10 @@ func Values(ctx context.Context, streams genericiooptions.IOStreams, files, pair
 		if err != nil {
 			return nil, err
 		}
-		data, err := io.ReadAll(content)
+		text, err := manifest.ReadText(sources.Label(name), content, maxValuesFile)
 		_ = content.Close()
 		if err == nil {
-			err = parseValues(sources.Label(name), data, values)
+			err = parseValues(sources.Label(name), text, values)
 		}
 		if err != nil {
 			return nil, err
@@ -41,11 +43,7 @@ func Values(ctx context.Context, streams genericiooptions.IOStreams, files, pair
 
 var doubleQuoted = strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\\`, `\`)
 
-func parseValues(file string, data []byte, values map[string]string) error {
-	text, err := manifest.Text(file, data)
-	if err != nil {
-		return err
-	}
+func parseValues(file, text string, values map[string]string) error {
 	for i, line := range strings.Split(text, "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue

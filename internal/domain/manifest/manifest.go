@@ -25,6 +25,8 @@ type File struct {
 	Warnings []string
 
 	outdated []string
+	// line is where the document that is being read starts, and aliased is what aliases have added so far.
+	line, aliased int
 }
 
 // Object is one object, and the line on which it starts.
@@ -45,32 +47,16 @@ func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line,
 // Read reads any number of YAML or JSON documents. The name is for messages.
 // A fault in the content is an *Error.
 func Read(name string, r io.Reader) (*File, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
-	}
-	if len(data) > maxSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB for a manifest; split it", name, maxSize>>20)
-	}
-	text, err := Text(name, data)
+	text, err := ReadText(name, r, maxSize)
 	if err != nil {
 		return nil, err
 	}
+
 	f := &File{Name: name}
-	for _, s := range split(text) {
-		documents, err := f.parse(s)
-		if err != nil {
-			return nil, err
-		}
-		for _, d := range documents {
-			if err := f.checkKeys(d.node); err != nil {
-				return nil, err
-			}
-			if err := f.add(d.value, d.node, schema.GroupVersionKind{}); err != nil {
-				return nil, err
-			}
-		}
+	if err := f.parse(text); err != nil {
+		return nil, err
 	}
+
 	if len(f.outdated) > 0 {
 		slices.Sort(f.outdated)
 		f.Warnings = append(f.Warnings, fmt.Sprintf("%s has an outdated apiVersion for %s, which oc refuses; `slipway convert` prints it with the current ones",
@@ -137,7 +123,12 @@ func (f *File) addObject(obj *unstructured.Unstructured, node *yaml.Node, implie
 	if _, ok := obj.Object["metadata"].(map[string]any); !ok && obj.Object["metadata"] != nil {
 		return f.errorf(member(node, "metadata").Line, "the metadata of this %s must be a map", kind)
 	}
-	f.outdated = append(f.outdated, Upgrade(obj)...)
+
+	outdated, lost := Upgrade(obj)
+	f.outdated = append(f.outdated, outdated...)
+	for _, reason := range lost {
+		f.Warnings = append(f.Warnings, fmt.Sprintf("%s:%d: %s", f.Name, node.Line, reason))
+	}
 	f.Objects = append(f.Objects, Object{Unstructured: obj, Line: node.Line})
 	return nil
 }
@@ -145,24 +136,22 @@ func (f *File) addObject(obj *unstructured.Unstructured, node *yaml.Node, implie
 // checkKeys reports keys that are given twice. Published files have them and
 // the last one counts, but two whole objects run together would lose the first.
 func (f *File) checkKeys(node *yaml.Node) error {
-	if node.Kind == yaml.MappingNode {
-		seen, repeated := map[string]int{}, map[string]int{}
-		for i := 0; i < len(node.Content); i += 2 {
-			key := node.Content[i]
-			if earlier, ok := seen[key.Value]; ok && key.Value != "<<" {
-				repeated[key.Value] = key.Line
-				f.Warnings = append(f.Warnings, fmt.Sprintf("%s:%d: %q is given again, so its value on line %d is not used", f.Name, key.Line, key.Value, earlier))
-			}
-			seen[key.Value] = key.Line
-		}
-		if repeated["kind"] > 0 && repeated["metadata"] > 0 {
-			return f.errorf(repeated["kind"], `a second kind in one object; is a "---" or a "-" missing before it?`)
-		}
+	if node.Kind != yaml.MappingNode {
+		return nil
 	}
-	for _, child := range node.Content {
-		if err := f.checkKeys(child); err != nil {
-			return err
+
+	seen, repeated := map[string]int{}, map[string]int{}
+	for i := 0; i < len(node.Content); i += 2 {
+		key := node.Content[i]
+		if earlier, ok := seen[key.Value]; ok && key.Value != "<<" {
+			repeated[key.Value] = key.Line
+			f.Warnings = append(f.Warnings, fmt.Sprintf("%s:%d: %q is given again, so its value on line %d is not used", f.Name, key.Line, key.Value, earlier))
 		}
+		seen[key.Value] = key.Line
+	}
+
+	if repeated["kind"] > 0 && repeated["metadata"] > 0 {
+		return f.errorf(repeated["kind"], `a second kind in one object; is a "---" or a "-" missing before it?`)
 	}
 	return nil
 }
@@ -178,7 +167,7 @@ func member(node *yaml.Node, key string) *yaml.Node {
 }
 
 func element(node *yaml.Node, i int) *yaml.Node {
-	if node.Kind == yaml.SequenceNode && i < len(node.Content) {
+	if node.Kind != yaml.MappingNode && i < len(node.Content) {
 		return node.Content[i]
 	}
 	return node

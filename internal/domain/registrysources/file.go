@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2/maybe"
 )
 
 // File is where the platform leaves the sources for the node, in the folder that they share.
@@ -21,10 +23,7 @@ func (s Sources) Save(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".new", content, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return maybe.WriteFile(path, content, 0o600)
 }
 
 // load allows everything where no platform has left a file.

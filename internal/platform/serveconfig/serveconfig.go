@@ -20,8 +20,6 @@ import (
 const (
 	kind       = "GenericOperatorConfig"
 	apiVersion = "operator.openshift.io/v1"
-	// oldAPIVersion has the same fields, and is in files that people still have.
-	oldAPIVersion = "operator.openshift.io/v1alpha1"
 )
 
 // Config is what the file can change. The zero value is an empty file.
@@ -32,28 +30,27 @@ type Config struct {
 }
 
 // Parse reads a file's text. It refuses every field that would have no effect.
-func Parse(text []byte) (config Config, warning string, err error) {
+func Parse(text []byte) (Config, error) {
 	var header metav1.TypeMeta
 	if err := yaml.Unmarshal(text, &header); err != nil {
-		return config, "", err
+		return Config{}, err
 	}
 	wrongType := fmt.Errorf("kind %q of apiVersion %q is not supported; the file must be a %s of %s", header.Kind, header.APIVersion, kind, apiVersion)
-	right := header.Kind == kind && (header.APIVersion == apiVersion || header.APIVersion == oldAPIVersion)
+	right := header.Kind == kind && header.APIVersion == apiVersion
 	if !right && header != (metav1.TypeMeta{}) {
-		return config, "", wrongType
+		return Config{}, wrongType
 	}
+
 	var file configv1.GenericControllerConfig
 	if err := yaml.UnmarshalStrict(text, &file); err != nil {
-		return config, "", err
+		return Config{}, err
 	}
 	if !right && !reflect.ValueOf(file).IsZero() {
-		return config, "", wrongType
+		return Config{}, wrongType
 	}
-	if header.APIVersion == oldAPIVersion {
-		warning = fmt.Sprintf("%s is an alpha API; change apiVersion to %s", oldAPIVersion, apiVersion)
-	}
-	config, err = convert(file)
-	return config, warning, errors.Join(err, unsupported(file))
+
+	config, err := convert(file)
+	return config, errors.Join(err, unsupported(file))
 }
 
 func convert(file configv1.GenericControllerConfig) (Config, error) {

@@ -10,12 +10,12 @@ import (
 
 const header = "apiVersion: operator.openshift.io/v1\nkind: GenericOperatorConfig\n"
 
-func TestFilesAreReadWarnedAboutOrRefusedByName(t *testing.T) {
-	for _, c := range []struct{ text, warning, refusal string }{
+func TestFilesAreReadOrRefusedByName(t *testing.T) {
+	for _, c := range []struct{ text, refusal string }{
 		{text: ""},
 		{text: "# Nothing yet.\n"},
 		{text: header},
-		{text: strings.Replace(header, "/v1", "/v1alpha1", 1), warning: "change apiVersion to operator.openshift.io/v1"},
+		{text: strings.Replace(header, "/v1", "/v1alpha1", 1), refusal: "must be a GenericOperatorConfig of operator.openshift.io/v1"},
 		{text: strings.Replace(header, "/v1", "/v2", 1), refusal: `"operator.openshift.io/v2"`},
 		{text: "apiVersion: operator.openshift.io/v1\nkind: KubeAPIServer\nspec: {}", refusal: `"KubeAPIServer"`},
 		{text: "leaderElection: {disable: true}", refusal: "must be a GenericOperatorConfig"},
@@ -26,10 +26,7 @@ func TestFilesAreReadWarnedAboutOrRefusedByName(t *testing.T) {
 		{text: header + "leaderElection: {leaseDuration: 5s}", refusal: "must exceed renewDeadline (10s)"},
 		{text: "[", refusal: "line 1"},
 	} {
-		_, warning, err := Parse([]byte(c.text))
-		if (warning == "") != (c.warning == "") || !strings.Contains(warning, c.warning) {
-			t.Errorf("%q warns %q, want %q", c.text, warning, c.warning)
-		}
+		_, err := Parse([]byte(c.text))
 		if (err == nil) != (c.refusal == "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
 			t.Errorf("%q gives %v, want %q", c.text, err, c.refusal)
 		}
@@ -37,7 +34,7 @@ func TestFilesAreReadWarnedAboutOrRefusedByName(t *testing.T) {
 }
 
 func TestFieldsAreCarriedOver(t *testing.T) {
-	config, _, err := Parse([]byte(header + `
+	config, err := Parse([]byte(header + `
 servingInfo: {bindAddress: ":1", minTLSVersion: VersionTLS13, requestTimeoutSeconds: 7}
 leaderElection: {leaseDuration: 1m}`))
 	lease, renew, _ := config.Timing()
