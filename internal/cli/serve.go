@@ -48,6 +48,7 @@ func newServe() *cobra.Command {
 	flags.StringVar(&opts.IP, "ip", "", "outside a pod, the address at which pods reach this process")
 	flags.StringToStringVar(&opts.Ports, "port", nil, "a listener's address, as NAME=HOST:PORT")
 	flags.StringToStringVar(&opts.Published, "published", nil, "the address at which users reach a listener, as NAME=HOST:PORT")
+	flags.StringVar(&opts.OpenShiftVersion, "openshift-version", "", "the version to report as OpenShift's (default: Slipway's own)")
 	flags.BoolVar(&opts.Embedded, "embedded", false, "the cluster is the embedded one")
 	// These are between `slipway up` and its child.
 	for _, name := range []string{"setup-kubeconfig", "ip", "port", "published", "embedded"} {
@@ -68,12 +69,8 @@ func readServeConfig(path string, config *serveconfig.Config) error {
 	if err != nil {
 		return err
 	}
-	var warning string
-	if *config, warning, err = serveconfig.Parse(text); err != nil {
+	if *config, err = serveconfig.Parse(text); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
-	}
-	if warning != "" {
-		klog.Warningf("%s: %s", path, warning)
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/feature/operators"
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
-	"github.com/slipway-project/slipway/internal/feature/operators/pace"
+	"github.com/slipway-project/slipway/internal/feature/operators/writelimit"
 	"github.com/slipway-project/slipway/internal/feature/projects"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
 	"github.com/slipway-project/slipway/internal/kube/events"
@@ -98,7 +98,7 @@ func newEnv(config *rest.Config, opts Options) (*Env, error) {
 		Embedded: opts.Embedded, AppsDomain: cmp.Or(opts.AppsDomain, "apps.localhost"), CertDir: opts.CertDir, opts: opts,
 		supervisors: map[string]Supervisor{}, controls: newControls(),
 	}
-	config.Wrap(transport.Wrappers(loglevel.Sent, pace.Transport))
+	config.Wrap(transport.Wrappers(loglevel.Sent, writelimit.Transport))
 	var err error
 	if env.Scheme, err = clientScheme(opts.Parts); err != nil {
 		return nil, err

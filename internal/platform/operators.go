@@ -1,9 +1,11 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,7 +13,9 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	routev1 "github.com/openshift/api/route/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
@@ -33,7 +37,7 @@ import (
 func operatorsPart() Part {
 	return Part{
 		Name:        "operators",
-		AddToScheme: configv1.Install,
+		AddToScheme: func(s *runtime.Scheme) error { return errors.Join(configv1.Install(s), routev1.Install(s)) },
 		Manifests:   kinds.Manifests,
 		Serve:       serveOperators,
 		Controllers: runOperators,
@@ -61,7 +65,7 @@ func serveOperators(_ context.Context, env *Env) error {
 		return err
 	}
 	o := &env.operators
-	o.cluster = operators.Cluster{Client: env.Client, Changes: changes, Events: env.Events, Version: version.String()}
+	o.cluster = operators.Cluster{Client: env.Client, Changes: changes, Events: env.Events, Version: cmp.Or(env.opts.OpenShiftVersion, version.String())}
 	o.switches = map[string]*operands.Switch{"catalog": {}, "bundle-broker": {}, "template-broker": {}}
 	for part, s := range o.switches {
 		env.Supervise(part, s.Supervise)
@@ -81,7 +85,29 @@ func runOperators(_ context.Context, env *Env, mgr manager.Manager) error {
 		return err
 	}
 	env.Check("operators", o.launched(env))
-	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return o.cluster.Run(ctx, all...) }))
+
+	description, writer := o.description(env), operators.NewClient(env.Client)
+	publish := func(ctx context.Context) (bool, error) { return false, description.Publish(ctx, writer) }
+	return errors.Join(
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return o.cluster.Run(ctx, all...) })),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return o.cluster.Loop(ctx, publish) })),
+	)
+}
+
+func (o *operating) description(env *Env) operands.Description {
+	d := operands.Description{
+		Client: env.Client, Namespace: env.Namespace, Embedded: env.Embedded, Version: o.cluster.Version,
+		AppsDomain: env.AppsDomain, APIServer: env.Config.Host,
+	}
+	if address := env.Published("kube-apiserver"); address != "" {
+		d.APIServer = "https://" + address
+	}
+	if address := env.Published(install.ConsolePort); address != "" {
+		d.Console = "https://" + address
+	}
+	_, d.RouterPort, _ = net.SplitHostPort(env.Published(install.RouterPort))
+	_, d.RouterTLSPort, _ = net.SplitHostPort(env.Published(install.RouterTLSPort))
+	return d
 }
 
 func (o *operating) list(env *Env) ([]operators.Operator, error) {

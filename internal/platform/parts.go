@@ -1,6 +1,6 @@
 package platform
 
-// Parts returns all of the platform's parts, in the order in which they are set up.
+// Parts returns the parts that run on any cluster, in the order in which they are set up.
 func Parts() []Part {
 	return []Part{
 		// Who may do what.
@@ -14,6 +14,7 @@ func Parts() []Part {
 		imagesPart(),
 		routesPart(),
 		templatesPart(),
+		serviceCAPart(),
 
 		// Services.
 		catalogPart(),
@@ -26,3 +27,6 @@ func Parts() []Part {
 		operatorsPart(),
 	}
 }
+
+// embeddedParts stand in for what other clusters bring themselves.
+func embeddedParts() []Part { return []Part{metricsPart()} }

@@ -46,6 +46,8 @@ type Options struct {
 	Embedded   bool
 	AppsDomain string
 	StateDir   string
+	// OpenShiftVersion, if set, is reported in place of the platform's own.
+	OpenShiftVersion string
 
 	// Parts are all of them, unless a test names its own.
 	Parts []Part
@@ -70,6 +72,9 @@ func Run(ctx context.Context, opts Options) error {
 	log.SetLogger(klog.Background())
 	if opts.Parts == nil {
 		opts.Parts = Parts()
+		if opts.Embedded {
+			opts.Parts = append(opts.Parts, embeddedParts()...)
+		}
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, cmp.Or(opts.Config.Network, "tcp"), opts.Listen)
 	if err != nil {

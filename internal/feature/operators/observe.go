@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
-	"github.com/slipway-project/slipway/internal/feature/operators/pace"
 	"github.com/slipway-project/slipway/internal/feature/operators/render"
+	"github.com/slipway-project/slipway/internal/feature/operators/writelimit"
 	"github.com/slipway-project/slipway/internal/kube/events"
 )
 
@@ -81,7 +81,7 @@ type observedChange struct {
 func (o *running) saveObserved(ctx context.Context, resource *unstructured.Unstructured, observed map[string]any) error {
 	tell := func() {
 		var change observedChange
-		if json.Unmarshal([]byte(resource.GetAnnotations()[pace.ChangeNote]), &change) == nil {
+		if json.Unmarshal([]byte(resource.GetAnnotations()[writelimit.ChangeNote]), &change) == nil {
 			o.events.Tell(resource, events.Outcome{
 				Reason: "ObservedConfigChanged", Message: "Observed a change of " + strings.Join(change.Paths, ", "), At: change.At,
 			})
@@ -91,7 +91,7 @@ func (o *running) saveObserved(ctx context.Context, resource *unstructured.Unstr
 	edited := resource.DeepCopy()
 	wrote, err := Edit(ctx, o.client, edited, "spec", func(s *Spec) {
 		change, _ := json.Marshal(observedChange{changedPaths(s.ObservedConfig, observed), time.Now()})
-		edited.SetAnnotations(labels.Merge(edited.GetAnnotations(), labels.Set{pace.ChangeNote: string(change)}))
+		edited.SetAnnotations(labels.Merge(edited.GetAnnotations(), labels.Set{writelimit.ChangeNote: string(change)}))
 		s.ObservedConfig = observed
 	})
 	if wrote {

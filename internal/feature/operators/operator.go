@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
-	"github.com/slipway-project/slipway/internal/feature/operators/pace"
 	"github.com/slipway-project/slipway/internal/feature/operators/render"
+	"github.com/slipway-project/slipway/internal/feature/operators/writelimit"
 	"github.com/slipway-project/slipway/internal/kube/events"
 	"github.com/slipway-project/slipway/internal/kube/loglevel"
 )
@@ -87,8 +87,8 @@ type Operator struct {
 type Controls struct {
 	// OperandLog follows spec.logLevel, and OperatorLog spec.operatorLogLevel.
 	OperandLog, OperatorLog loglevel.Level
-	// Writes paces the operator and the operand's controllers.
-	Writes pace.Pace
+	// Writes limits the operator and the operand's controllers.
+	Writes writelimit.Limiter
 }
 
 // running is an operator at work.

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/kube-openapi/pkg/common"
 
 	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
 )
@@ -19,6 +20,8 @@ type Group struct {
 	AddToScheme func(*runtime.Scheme) error
 	// Stored lists the kinds that are kept in records.
 	Stored []Stored
+	// Definitions describes the group's kinds in OpenAPI, if they are not OpenShift's.
+	Definitions common.GetOpenAPIDefinitions
 }
 
 // Stored names a kind that is kept in records.

@@ -31,6 +31,11 @@ func definitions(groups []*Group) common.GetOpenAPIDefinitions {
 			all := extensions.GetOpenAPIDefinitions(ref) // For Scale and version.Info.
 			maps.Copy(all, openshift.GetOpenAPIDefinitions(ref))
 			built[form] = reachable(all, roots)
+			for _, g := range groups {
+				if g.Definitions != nil {
+					maps.Copy(built[form], g.Definitions(ref))
+				}
+			}
 		}
 		return built[form]
 	}

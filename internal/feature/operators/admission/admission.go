@@ -78,7 +78,9 @@ func (r *review) check(spec map[string]any) {
 		as(r, spec, r.ingress)
 	case kinds.Project:
 		as(r, spec, r.project)
-	case kinds.Network, kinds.ClusterVersion:
+	case kinds.Proxy:
+		as(r, spec, r.proxy)
+	case kinds.Network, kinds.ClusterVersion, kinds.Infrastructure, kinds.DNS, kinds.Authentication, kinds.OAuth, kinds.Console, kinds.FeatureGate:
 	default:
 		as(r, spec, r.operator)
 	}

@@ -112,6 +112,10 @@ func (r *review) project(spec *configv1.ProjectSpec) {
 	r.dnsName(specPath.Child("projectRequestTemplate", "name"), spec.ProjectRequestTemplate.Name)
 }
 
+func (r *review) proxy(spec *configv1.ProxySpec) {
+	r.dnsName(specPath.Child("trustedCA", "name"), spec.TrustedCA.Name)
+}
+
 func (r *review) dnsName(path *field.Path, name string) {
 	if problems := validation.IsDNS1123Subdomain(name); name != "" && len(problems) > 0 {
 		r.refuse(field.Invalid(path, name, problems[0]))

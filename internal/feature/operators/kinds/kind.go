@@ -6,6 +6,7 @@ package kinds
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -40,7 +41,7 @@ type (
 
 // All returns every kind.
 func All() []*Kind {
-	return append([]*Kind{Image, APIServer, Ingress, Network, Project, ClusterVersion, ClusterOperator}, Operators()...)
+	return slices.Concat([]*Kind{Image, APIServer, Ingress, Network, Project, ClusterVersion, ClusterOperator}, Described(), Operators())
 }
 
 // GVK returns the kind's full name.

@@ -15,7 +15,11 @@ var (
 	})
 	OpenShiftAPIServer = operator(operatorv1.GroupName, "OpenShiftAPIServer", "openshiftapiservers", cluster, "the application APIs", nil)
 	IngressController  = operator(operatorv1.GroupName, "IngressController", "ingresscontrollers",
-		client.ObjectKey{Namespace: "openshift-ingress-operator", Name: "default"}, "the router", nil)
+		client.ObjectKey{Namespace: "openshift-ingress-operator", Name: "default"}, "the router", fields{
+			"routeAdmission": object("Which routes are served.", fields{
+				"wildcardPolicy": choice("Whether a route may take a whole subdomain. The default is WildcardsDisallowed.", "", "WildcardsDisallowed", "WildcardsAllowed"),
+			}),
+		})
 
 	CatalogAPIServer = operator(operatorv1.GroupName, "ServiceCatalogAPIServer", "servicecatalogapiservers", cluster,
 		"the service catalog's API", nil)

@@ -40,6 +40,16 @@ rules:
   - automationbrokers/status
   - templateservicebrokers/status
   verbs: [update]
+- apiGroups: [config.openshift.io]
+  resources: [infrastructures, dnses, authentications, oauths, consoles, featuregates, proxies]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [config.openshift.io]
+  resources: [dnses, authentications, oauths, infrastructures/status, consoles/status, featuregates/status, proxies/status]
+  verbs: [update]
+# For the console's address.
+- apiGroups: [route.openshift.io]
+  resources: [routes]
+  verbs: [list]
 # For the address ranges.
 - apiGroups: [""]
   resources: [nodes]
@@ -134,7 +144,8 @@ webhooks:
   rules:
   - apiGroups: [config.openshift.io]
     apiVersions: [v1]
-    resources: [images, apiservers, ingresses, networks, projects, clusterversions]
+    resources: [images, apiservers, ingresses, networks, projects, clusterversions,
+      infrastructures, dnses, authentications, oauths, consoles, featuregates, proxies]
     operations: [CREATE, UPDATE]
   - apiGroups: [operator.openshift.io, imageregistry.operator.openshift.io, osb.openshift.io]
     apiVersions: [v1]
@@ -148,3 +159,39 @@ webhooks:
     - automationbrokers
     - templateservicebrokers
     operations: [CREATE, UPDATE]
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: openshift-config-managed
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: slipway:platform:console-public
+  namespace: openshift-config-managed
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, create, update, delete]
+---
+# `oc whoami --show-console` reads this.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: console-public
+  namespace: openshift-config-managed
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [console-public]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: console-public
+  namespace: openshift-config-managed
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: console-public}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}

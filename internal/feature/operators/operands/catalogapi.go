@@ -17,10 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 const (
@@ -196,7 +196,7 @@ func awaitServed(ctx context.Context, objects metadata.ResourceInterface) error 
 }
 
 func (a catalogAPI) edit(ctx context.Context, resource string, change func(*unstructured.Unstructured, map[string]string) error) error {
-	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	err := backoff.OnConflict(func() error {
 		crd, err := a.cluster.Resource(crds).Get(ctx, resource+"."+sc.GroupName, metav1.GetOptions{})
 		if err != nil {
 			return err

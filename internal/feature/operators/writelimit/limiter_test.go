@@ -1,4 +1,4 @@
-package pace
+package writelimit
 
 import (
 	"bytes"
@@ -70,7 +70,7 @@ func TestLoopsAreSlowedAndHonestWorkIsNot(t *testing.T) {
 	} {
 		for _, encoding := range []string{runtime.ContentTypeJSON, runtime.ContentTypeProtobuf} {
 			synctest.Test(t, func(t *testing.T) {
-				var p Pace
+				var p Limiter
 				refused := write(p.Context(t.Context(), "a controller"), t, encoding, tc.writes, tc.pause, tc.change)
 				if honest := tc.passes == 0; honest != (p.Slowed() == nil) || honest && refused > 0 || !honest && tc.writes-refused > tc.passes {
 					t.Errorf("%s, in %s: %d of %d writes were refused, and the report is %v", name, encoding, refused, tc.writes, p.Slowed())
@@ -82,7 +82,7 @@ func TestLoopsAreSlowedAndHonestWorkIsNot(t *testing.T) {
 
 func TestALoopHoldsUpNothingElseAndIsForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var p Pace
+		var p Limiter
 		looping := p.Context(t.Context(), "a controller")
 		once := func(ctx context.Context, name string) bool {
 			return write(ctx, t, "", 1, 0, func(_ int, o *rc) { o.Name = name }) == 0

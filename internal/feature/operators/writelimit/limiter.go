@@ -1,9 +1,9 @@
-// Package pace slows a controller that rewrites one object again and again, and remembers that for its operator to report.
+// Package writelimit slows a controller that rewrites one object again and again, and remembers that for its operator to report.
 //
 // How often a controller writes says little: a large rollout changes one object thousands of times.
 // What marks a loop is a write that leaves the object just as the last one did, a moment ago. Either
 // it changes nothing, or something keeps undoing it.
-package pace
+package writelimit
 
 import (
 	"errors"
@@ -32,8 +32,8 @@ const (
 // ErrSlowed is the refusal of a write that was made too often.
 var ErrSlowed = errors.New("again and again, and has been slowed; look for what else writes it")
 
-// Pace holds the accounts of the writers that one operator reports on. The zero value is ready.
-type Pace struct {
+// Limiter holds the accounts of the writers that one operator reports on. The zero value is ready.
+type Limiter struct {
 	mu       sync.Mutex
 	accounts map[target]*account
 	swept    time.Time
@@ -52,7 +52,7 @@ type account struct {
 }
 
 // admit refuses a write that cannot be afforded, and says whether its result is wanted.
-func (p *Pace) admit(t target) (watched bool, err error) {
+func (p *Limiter) admit(t target) (watched bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	a := p.accounts[t]
@@ -68,7 +68,7 @@ func (p *Pace) admit(t target) (watched bool, err error) {
 }
 
 // charge records a write that succeeded.
-func (p *Pace) charge(t target, result uint64) {
+func (p *Limiter) charge(t target, result uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
@@ -90,7 +90,7 @@ func (p *Pace) charge(t target, result uint64) {
 }
 
 // sweep forgets the objects that have come to rest.
-func (p *Pace) sweep(now time.Time) {
+func (p *Limiter) sweep(now time.Time) {
 	if now.Sub(p.swept) < remembered {
 		return
 	}
@@ -104,7 +104,7 @@ func (p *Pace) sweep(now time.Time) {
 }
 
 // Slowed names the first few objects whose writes have been refused lately.
-func (p *Pace) Slowed() (err error) {
+func (p *Limiter) Slowed() (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.sweep(time.Now())

@@ -1,4 +1,4 @@
-package pace
+package writelimit
 
 import (
 	"bytes"
@@ -21,16 +21,16 @@ const ChangeNote = "slipway.internal/observed-change"
 type writerKey struct{}
 
 type writer struct {
-	pace *Pace
-	name string
+	limiter *Limiter
+	name    string
 }
 
 // Context puts the writes that are made with it, through a Transport, on the named writer's account.
-func (p *Pace) Context(ctx context.Context, name string) context.Context {
+func (p *Limiter) Context(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, writerKey{}, writer{p, name})
 }
 
-// Transport paces the updates and patches whose context comes from Pace.Context.
+// Transport limits the updates and patches whose context comes from Limiter.Context.
 func Transport(next http.RoundTripper) http.RoundTripper { return transport{next} }
 
 type transport struct{ next http.RoundTripper }
@@ -41,12 +41,12 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Method != http.MethodPut && r.Method != http.MethodPatch {
 		return t.next.RoundTrip(r)
 	}
-	w, paced := r.Context().Value(writerKey{}).(writer)
-	if !paced {
+	w, limited := r.Context().Value(writerKey{}).(writer)
+	if !limited {
 		return t.next.RoundTrip(r)
 	}
 	object := target{w.name, r.URL.Path}
-	watched, err := w.pace.admit(object)
+	watched, err := w.limiter.admit(object)
 	if err != nil {
 		return refuse(r, err)
 	}
@@ -62,7 +62,7 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		response.Body, result = io.NopCloser(bytes.NewReader(body)), fingerprint(body, strings.HasSuffix(object.path, "/status"))
 	}
-	w.pace.charge(object, result)
+	w.limiter.charge(object, result)
 	return response, nil
 }
 
