@@ -7,9 +7,12 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/klog/v2"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/cli/deployconfig"
@@ -45,7 +48,10 @@ func Main() int {
 		var stop context.CancelFunc
 		ctx, stop = signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 		defer stop()
+		log.SetLogger(klog.Background())
 	} else {
+		// Left without a logger for 30 s, controller-runtime prints a stack trace.
+		log.SetLogger(logr.Discard())
 		addClient(root, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
 	}
 	cmdutil.CheckErr(root.ExecuteContext(ctx))
