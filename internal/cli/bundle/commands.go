@@ -13,6 +13,7 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/slipway-project/slipway/internal/domain/imagefile"
+	"github.com/slipway-project/slipway/internal/domain/shell"
 )
 
 const defaultBase = "openshift/apb-base:latest"
@@ -39,7 +40,7 @@ func (a *author) newInit() *cobra.Command {
 			if err := initFolder(args[0]); err != nil {
 				return err
 			}
-			fmt.Fprintf(a.Out, "Made %s. Edit apb.yml and playbooks/, and then run `slipway bundle test %[1]s`.\n", args[0])
+			fmt.Fprintf(a.Out, "Made %s. Edit apb.yml and playbooks/, and then run `slipway bundle test %s`.\n", args[0], shell.Quote(args[0]))
 			return nil
 		},
 	}
