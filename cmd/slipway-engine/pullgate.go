@@ -18,7 +18,9 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/domain/registrysources"
+	"github.com/slipway-project/slipway/internal/embedded/imagecache"
 	"github.com/slipway-project/slipway/internal/embedded/node"
 )
 
@@ -68,6 +70,11 @@ func through(gate *registrysources.Gate) grpc.UnaryServerInterceptor {
 				return nil, status.Error(codes.PermissionDenied, err.Error())
 			}
 			defer leave()
+
+			// The cluster's own images would be of no use to another.
+			if !imagestream.Integrated(pull.GetImage().GetImage()) {
+				ctx = imagecache.Use(ctx)
+			}
 		}
 		return next(ctx, request)
 	}

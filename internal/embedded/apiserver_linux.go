@@ -36,6 +36,7 @@ func (c *cluster) apiserverArgs() []string {
 
 		"--etcd-servers=https://" + c.ports.local(etcdPort),
 		"--etcd-cafile=" + c.caOf(etcdClientID), "--etcd-certfile=" + c.certOf(etcdClientID), "--etcd-keyfile=" + c.keyOf(etcdClientID),
+		"--etcd-compaction-interval=2m",
 		"--encryption-provider-config=" + c.path(encryptionFile),
 
 		"--service-account-issuer=https://kubernetes.default.svc",

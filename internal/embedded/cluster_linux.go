@@ -3,10 +3,10 @@ package embedded
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"os"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -33,6 +33,7 @@ type cluster struct {
 	admin      kubernetes.Interface
 	components *supervisor.Group
 
+	began   time.Time
 	started atomic.Bool
 	purge   atomic.Bool
 	stop    context.CancelFunc
@@ -41,10 +42,13 @@ type cluster struct {
 	stopErr error
 }
 
-// Run starts a cluster, and supervises it until ctx ends or it is told to stop.
+// supervise starts a cluster, and keeps it running until ctx ends or it is told to stop.
 // If it fails, it leaves nothing running.
-func Run(ctx context.Context, o Options, observer Observer) error {
-	c := &cluster{Options: o, observer: observer, stopped: make(chan struct{})}
+func supervise(ctx context.Context, o Options, observer Observer) error {
+	// Pods that are not root must read what the node's programs write. What is private is made so by its own mode.
+	syscall.Umask(0o022)
+
+	c := &cluster{Options: o, observer: observer, began: time.Now(), stopped: make(chan struct{})}
 	ctx, c.stop = context.WithCancel(ctx)
 	defer c.stop()
 	release, id, err := c.claim()
@@ -52,6 +56,7 @@ func Run(ctx context.Context, o Options, observer Observer) error {
 		return err
 	}
 	stopLog := logTo(c.Dir.Path("logs", "supervisor.log"))
+	observer.Say("Starting the cluster in " + string(c.Dir))
 
 	stopControl := func() {}
 	if err = c.assemble(ctx, id); err == nil {
@@ -133,31 +138,26 @@ func (c *cluster) assemble(ctx context.Context, id string) (err error) {
 	if c.admin, err = kubernetes.NewForConfig(c.restConfig(adminID)); err != nil {
 		return err
 	}
-	c.ports.publish(c.dial)
-	c.components = supervisor.NewGroup(supervisor.Host{LogDir: c.Dir.Path("logs"), Env: c.environment(), Launch: c.launch}, c.listComponents())
+	c.ports.publish(c.dialFor)
+
+	host := supervisor.Host{LogDir: c.Dir.Path("logs"), Env: c.environment(), Launch: c.launch, Patience: c.patience()}
+	c.components = supervisor.NewGroup(host, c.listComponents())
 	return nil
 }
 
+// patience is how long a component may take to serve, also when it is restarted long after `up`.
+func (c *cluster) patience() time.Duration { return max(c.Timeout, 10*time.Minute) }
+
 func (c *cluster) run(ctx context.Context) error {
-	began := time.Now()
-	err := c.components.Start(ctx, func(name string) {
-		c.observer.Say(fmt.Sprintf("  %-24s ready after %4.1f s", name, time.Since(began).Seconds()))
-	})
-	if err != nil {
-		if ctx.Err() != nil {
-			return errors.New("stopped before the cluster was ready")
-		}
-		if full := c.Dir.CheckSpace(); full != nil {
-			return full
-		}
+	if err := c.start(ctx); err != nil {
 		return err
 	}
-	if err := c.makeFirstAccount(ctx); err != nil {
+	accounts, err := c.makeFirstAccounts(ctx)
+	if err != nil {
 		return err
 	}
 	c.started.Store(true)
-	status, _ := c.Status(ctx)
-	c.observer.Ready(status)
+	c.observer.Ready(c.addresses(), accounts)
 
 	renewal := time.NewTicker(min(time.Hour, c.CertificateLifetime/20))
 	defer renewal.Stop()

@@ -30,6 +30,7 @@ func (c *cluster) listComponents() []*supervisor.Component {
 		objects,
 		c.localDisk(objects),
 		c.kubeProxy(apiserver),
+		c.nodePorts(apiserver),
 		c.coreDNS(objects),
 		c.kubelet(apiserver, images),
 	)

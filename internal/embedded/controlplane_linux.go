@@ -32,6 +32,8 @@ func (c *cluster) etcd() *supervisor.Component {
 			// A lone member has no one to wait for in an election.
 			"--heartbeat-interval=50", "--election-timeout=250",
 			"--quota-backend-bytes=8589934592",
+			// These keep the folder from growing while the number of objects does not.
+			"--max-wals=2", "--snapshot-count=10000", "--bootstrap-defrag-threshold-megabytes=32",
 			"--watch-progress-notify-interval=5s",
 			"--log-level=warn",
 		),

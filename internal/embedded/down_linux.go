@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-project/slipway/internal/embedded/control"
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
 	"github.com/slipway-project/slipway/internal/embedded/node"
+	"github.com/slipway-project/slipway/internal/embedded/rootless"
 )
 
 // cgroupFile records the node's cgroup while it exists. The next command may
@@ -33,6 +34,13 @@ func Down(ctx context.Context, dir datadir.Dir, purge bool) (bool, error) {
 		awaitExit(pid)
 		return true, err
 	}
+
+	// Many of the files of a cluster without root belong to the user's subordinate IDs.
+	if owner, used := ownerOf(dir, "containerd"); purge && used && owner != 0 && owner == os.Geteuid() {
+		_, err := rootless.Run("down", "--purge", "--data-dir", string(dir))
+		return false, err
+	}
+
 	lock, err := dir.Lock()
 	if err != nil {
 		return false, err

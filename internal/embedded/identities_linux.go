@@ -73,7 +73,7 @@ func (c *cluster) certificates() pki.Store {
 
 // writeCredentials makes every key, certificate and kubeconfig of the cluster.
 func (c *cluster) writeCredentials() error {
-	if _, err := c.certificates().Ensure(time.Now(), identities); err != nil {
+	if _, err := c.certificates().Ensure(time.Now(), c.withListenAddress(identities)); err != nil {
 		return err
 	}
 	if err := c.certificates().EnsureKey(serviceAccountKey); err != nil {
@@ -174,7 +174,7 @@ func (c *cluster) restConfig(id pki.Identity) *rest.Config {
 // renewCertificates reissues what is due. Components differ in whether and when
 // they reread their files, so all are restarted; pods keep running.
 func (c *cluster) renewCertificates(ctx context.Context) error {
-	renewed, err := c.certificates().Ensure(time.Now(), identities)
+	renewed, err := c.certificates().Ensure(time.Now(), c.withListenAddress(identities))
 	if !renewed {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -55,17 +56,18 @@ func (c *cluster) writeLoginConfig() error {
 	)
 }
 
-// makeFirstAccount gives a new cluster a user. Its password goes to the terminal and nowhere else.
-func (c *cluster) makeFirstAccount(ctx context.Context) error {
+// makeFirstAccounts gives a cluster a developer and an administrator, once. Only their hashed passwords are kept.
+func (c *cluster) makeFirstAccounts(ctx context.Context) ([]Account, error) {
 	if c.Bare {
-		return nil
+		return nil, nil
 	}
-	password, err := htpasswd.Store{Kube: c.admin}.Init(ctx)
+
+	store := htpasswd.Store{Kube: c.admin}
+	developer, err := store.Init(ctx)
 	if err != nil {
-		return fmt.Errorf("making the first account: %w", err)
+		return nil, fmt.Errorf("making the first account: %w", err)
 	}
-	if password != "" {
-		c.observer.Say(fmt.Sprintf("\nLog in as %s with the password %s. It is not shown again;\n`slipway user passwd %[1]s` sets another.", htpasswd.FirstUser, password))
-	}
-	return nil
+
+	accounts := []Account{{Name: htpasswd.FirstUser, Password: developer}}
+	return slices.DeleteFunc(accounts, func(a Account) bool { return a.Password == "" }), nil
 }

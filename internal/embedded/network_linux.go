@@ -69,7 +69,10 @@ func (c *cluster) connectNode(ctx context.Context) error {
 		if tun, err = openTun(uplink); err != nil {
 			return fmt.Errorf("opening /dev/net/tun: %w; load the tun module", err)
 		}
-		return configureLinks(c.Offline)
+		if err := configureLinks(c.Offline); err != nil || c.Listen.IsLoopback() {
+			return err
+		}
+		return routeAnswersBack()
 	})
 	if err != nil {
 		return fmt.Errorf("setting up the node's network: %w", err)

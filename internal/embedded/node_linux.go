@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/embedded/datadir"
 	"github.com/slipway-project/slipway/internal/embedded/node"
 	"github.com/slipway-project/slipway/internal/embedded/pause"
 )
@@ -37,18 +38,17 @@ func (c *cluster) startNode(ctx context.Context, id string) error {
 			return err
 		}
 	}
+	if err := makeUsersFolder(c.ImageCache); err != nil {
+		return fmt.Errorf("--image-cache: %w", err)
+	}
+
 	c.node, err = node.Start(c.programs.shim, node.Config{
-		Hostname: nodeName,
-		DataDir:  string(c.Dir),
-		Programs: map[string]string{
-			filepath.Base(c.programs.self): c.programs.self,
-			engineProgram:                  c.programs.engine,
-			shimProgram:                    c.programs.shim,
-			// A restarted containerd finds its running containers only through this name.
-			"containerd-shim-runc-v2": c.programs.shim,
-		},
-		Etc:    c.nodeEtc(),
-		Cgroup: cgroup,
+		Hostname:   nodeName,
+		DataDir:    string(c.Dir),
+		Programs:   c.programs.inNode(),
+		ImageCache: c.ImageCache,
+		Etc:        c.nodeEtc(),
+		Cgroup:     cgroup,
 	})
 	if err != nil {
 		return err
@@ -68,7 +68,25 @@ func (c *cluster) startNode(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	return c.connectNode(ctx)
+
+	if err := c.connectNode(ctx); err != nil {
+		return err
+	}
+	return c.writeMirrors(ctx)
+}
+
+// makeUsersFolder makes a folder and its parents, where they are missing, for the user who ran sudo.
+func makeUsersFolder(path string) error {
+	if info, err := os.Stat(path); path == "" || err == nil && info.IsDir() {
+		return nil
+	}
+	if err := makeUsersFolder(filepath.Dir(path)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(path, 0o700); err != nil {
+		return err
+	}
+	return datadir.GiveToUser(path)
 }
 
 // nodeSettings fill the templates of the node's configuration and objects.
@@ -105,6 +123,9 @@ func (c *cluster) outboundEnvironment() []string {
 	if c.NoNode && !c.Offline { // On the host, its settings need no translation.
 		host := httpproxy.FromEnvironment()
 		env = []string{"HTTP_PROXY=" + host.HTTPProxy, "HTTPS_PROXY=" + host.HTTPSProxy, "NO_PROXY=" + host.NoProxy}
+	}
+	if c.NoNode && c.Offline { // No network namespace holds the platform back.
+		env = append(env, "SLIPWAY_OFFLINE=true")
 	}
 	for _, name := range []string{"SSL_CERT_FILE", "SSL_CERT_DIR"} {
 		if value := os.Getenv(name); value != "" {

@@ -1,15 +1,13 @@
 package embedded
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,7 +19,7 @@ type port struct {
 	name string
 	// inside is its number in the node. Without a node it takes a free one.
 	inside int
-	// host is its default number on the host's loopback, or 0 if it is not published.
+	// host is its default number on the host, or 0 if it is not published.
 	host int
 	// platform is set if `slipway serve` listens on it.
 	platform bool
@@ -48,13 +46,21 @@ const portsFile = "ports.json"
 // ports are the numbers in use by one cluster.
 type ports struct {
 	inside    map[port]int
-	listeners map[port]net.Listener
+	listeners map[port][]net.Listener
 	reserved  []int
+	// hosts are the addresses that are bound, and advertised is the one that users are told.
+	hosts      []netip.Addr
+	advertised netip.Addr
 }
 
 // openPorts binds the published ports. Nothing answers on them until publish.
 func openPorts(o Options) (*ports, error) {
-	p := &ports{inside: map[port]int{}, listeners: map[port]net.Listener{}}
+	hosts, advertised, err := listenAddresses(o.Listen)
+	if err != nil {
+		return nil, err
+	}
+
+	p := &ports{inside: map[port]int{}, listeners: map[port][]net.Listener{}, hosts: hosts, advertised: advertised}
 	last := map[string]int{}
 	if err := o.Dir.ReadJSON(portsFile, &last); err != nil {
 		return nil, err
@@ -111,20 +117,51 @@ func (p *ports) listen(port port, o Options, last int) error {
 	if chosen, ok := o.Ports[port.name]; ok {
 		candidates = []int{chosen}
 	} else if o.FreePorts {
-		candidates = []int{last, 0}
+		candidates = []int{last, 0, 0} // A number that is free on one address may be taken on the other.
 	}
+
+	hosts := p.hosts
+	if port == registryPort { // Clients trust a registry's certificate unasked only on the loopback.
+		hosts = []netip.Addr{loopbackIP}
+	}
+
 	var err error
 	for _, number := range candidates {
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", loopback(number)); err == nil {
-			p.listeners[port] = listener
+		if p.listeners[port], err = listenOn(hosts, number); err == nil {
 			return nil
 		}
 	}
-	if errors.Is(err, unix.EADDRINUSE) {
+	switch {
+	case errors.Is(err, unix.EADDRINUSE):
 		return fmt.Errorf("port %d, for the %s, %w; stop what holds it, or pass --free-ports or --port %s=NUMBER", candidates[0], port.name, ErrPortInUse, port.name)
+	case errors.Is(err, unix.EADDRNOTAVAIL):
+		return fmt.Errorf("--listen: %s is not an address of this machine", o.Listen)
+	case errors.Is(err, unix.EACCES):
+		return fmt.Errorf("port %d, for the %s, needs root; choose one from 1024 up", candidates[0], port.name)
 	}
 	return fmt.Errorf("publishing the %s: %w", port.name, err)
+}
+
+// listenOn binds one port number on all hosts, or on none.
+func listenOn(hosts []netip.Addr, number int) ([]net.Listener, error) {
+	var listeners []net.Listener
+	for _, host := range hosts {
+		listener, err := net.Listen("tcp4", net.JoinHostPort(host.String(), strconv.Itoa(number)))
+		if err != nil {
+			closeAll(listeners)
+			return nil, err
+		}
+		listeners, number = append(listeners, listener), portOf(listener)
+	}
+	return listeners, nil
+}
+
+func portOf(listener net.Listener) int { return listener.Addr().(*net.TCPAddr).Port }
+
+func closeAll(listeners []net.Listener) {
+	for _, listener := range listeners {
+		_ = listener.Close()
+	}
 }
 
 func loopback(number int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(number)) }
@@ -132,53 +169,38 @@ func loopback(number int) string { return net.JoinHostPort("127.0.0.1", strconv.
 // local returns the address at which components reach a port.
 func (p *ports) local(port port) string { return loopback(p.inside[port]) }
 
-// published returns the address at which the host reaches a port, if it does.
+// published returns the address at which users reach a port, if they do.
 func (p *ports) published(port port) string {
-	if listener := p.listeners[port]; listener != nil {
-		return listener.Addr().String()
+	switch listeners := p.listeners[port]; {
+	case len(listeners) == 0:
+		return ""
+	case port == registryPort:
+		return listeners[0].Addr().String()
+	default:
+		return net.JoinHostPort(p.advertised.String(), strconv.Itoa(portOf(listeners[0])))
 	}
-	return ""
 }
 
 func (p *ports) numbers() map[string]int {
 	numbers := map[string]int{}
-	for port, listener := range p.listeners {
-		numbers[port.name] = listener.Addr().(*net.TCPAddr).Port
+	for port, listeners := range p.listeners {
+		numbers[port.name] = portOf(listeners[0])
 	}
 	return numbers
 }
 
-type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
-
 // publish passes the host's connections on to the components, until close.
-func (p *ports) publish(dial dialFunc) {
-	for port, listener := range p.listeners {
-		go forward(listener, p.local(port), dial)
-	}
-}
-
-func forward(listener net.Listener, target string, dial dialFunc) {
-	for {
-		outside, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
+func (p *ports) publish(dial func(client net.Addr, address string) (net.Conn, error)) {
+	for port, listeners := range p.listeners {
+		for _, listener := range listeners {
+			go usernet.Forward(listener, func(client net.Addr) (net.Conn, error) { return dial(client, p.local(port)) })
 		}
-		if err != nil {
-			time.Sleep(100 * time.Millisecond) // Out of descriptors, most likely.
-			continue
-		}
-		go func() {
-			if inside, err := dial(context.Background(), "tcp", target); err == nil {
-				usernet.Splice(outside, inside)
-			}
-			_ = outside.Close()
-		}()
 	}
 }
 
 func (p *ports) close() {
-	for listener := range maps.Values(p.listeners) {
-		_ = listener.Close()
+	for _, listeners := range p.listeners {
+		closeAll(listeners)
 	}
 	for _, fd := range p.reserved {
 		_ = unix.Close(fd)

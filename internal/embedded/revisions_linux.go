@@ -159,7 +159,7 @@ func (r *revisions) try(ctx context.Context, number int32, tried []attempt) atte
 	}
 
 	log.Printf("starting kube-apiserver on revision %d", number)
-	patience := supervisor.StartTimeout
+	patience := r.cluster.patience()
 	if number > r.state.Current() && len(r.state.Good) > 0 {
 		patience = trialTimeout
 	}

@@ -11,14 +11,14 @@ import (
 
 var errNeedsLinux = errors.New("the embedded cluster runs on Linux only; use a Linux virtual machine, or point KUBECONFIG at a cluster")
 
-// Run fails on this system.
-func Run(context.Context, Options, Observer) error { return errNeedsLinux }
+// Up fails on this system.
+func Up(context.Context, Options, []string, Observer) error { return errNeedsLinux }
 
-// Detach fails on this system.
-func Detach(context.Context, []string, Observer) error { return errNeedsLinux }
+// RunChild is never reached on this system.
+func RunChild(context.Context, Options) {}
 
-// RunDetached fails on this system.
-func RunDetached(context.Context, Options) error { return errNeedsLinux }
+// Doctor finds this system lacking.
+func Doctor(Options) []Check { return []Check{{Name: "Kernel", Problem: errNeedsLinux.Error()}} }
 
 // Down fails on this system.
 func Down(context.Context, datadir.Dir, bool) (bool, error) { return false, errNeedsLinux }

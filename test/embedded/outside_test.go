@@ -35,20 +35,11 @@ const outsideIP = "192.0.2.10"
 func TestClusterReachesTheOutsideThroughTheHost(t *testing.T) {
 	testcluster.NeedRoot(t)
 	t.Parallel()
-	const inside = "SLIPWAY_TEST_CLOSED_NETWORK"
-	if os.Getenv(inside) == "" {
-		again := exec.Command(os.Args[0], "-test.run", "^"+t.Name()+"$")
-		again.Env = append(os.Environ(), inside+"=1")
-		again.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS}
-		if out, err := again.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
+	if !inClosedNetwork(t) {
 		return
 	}
 
 	// The name server knows direct.test. Only the proxy knows proxied.test.
-	buildClosedNetwork(t)
-	serveNames(t)
 	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	plain := httptest.NewServer(images)
 	defer plain.Close()
@@ -101,21 +92,33 @@ func TestClusterReachesTheOutsideThroughTheHost(t *testing.T) {
 	}
 }
 
-func buildClosedNetwork(t *testing.T) {
+// inClosedNetwork runs the test again in network and mount namespaces of its own, and reports whether this is that run.
+// There it has a name server, and an /etc that it may change.
+func inClosedNetwork(t *testing.T) bool {
 	t.Helper()
+	const inside = "SLIPWAY_TEST_CLOSED_NETWORK"
+	if os.Getenv(inside) == "" {
+		again := exec.Command(os.Args[0], "-test.run", "^"+t.Name()+"$")
+		again.Env = append(os.Environ(), inside+"=1")
+		again.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS}
+		if out, err := again.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return false
+	}
+
 	lo, err := netlink.LinkByName("lo")
 	if err != nil {
 		t.Fatal(err)
 	}
-	resolver := filepath.Join(folderWith(t, "resolv.conf", "nameserver 127.0.0.53\n"), "resolv.conf")
-	if err := errors.Join(
-		netlink.LinkSetUp(lo),
-		netlink.AddrAdd(lo, &netlink.Addr{IPNet: netlink.NewIPNet(net.ParseIP(outsideIP))}),
-		syscall.Mount(resolver, "/etc/resolv.conf", "", syscall.MS_BIND, ""),
-	); err != nil {
+	if err := errors.Join(netlink.LinkSetUp(lo), netlink.AddrAdd(lo, &netlink.Addr{IPNet: netlink.NewIPNet(net.ParseIP(outsideIP))})); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = syscall.Unmount("/etc/resolv.conf", syscall.MNT_DETACH) })
+	shell(t, `mount -t tmpfs tmpfs "$1"; mkdir "$1/upper" "$1/work"
+		mount -t overlay overlay -o "lowerdir=/etc,upperdir=$1/upper,workdir=$1/work" /etc; umount "$1"
+		rm -f /etc/resolv.conf; echo nameserver 127.0.0.53 >/etc/resolv.conf`, t.TempDir())
+	serveNames(t)
+	return true
 }
 
 func serveNames(t *testing.T) {

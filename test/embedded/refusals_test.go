@@ -82,6 +82,35 @@ func TestFoldersThatAreNotOursAreLeftAlone(t *testing.T) {
 	}
 }
 
+func TestUpRefusesFlagsThatCannotWork(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "data")
+	for flags, want := range map[string]string{
+		"--timeout=0":                                       "more than 0",
+		"--listen=::1":                                      "IPv4",
+		"--listen=192.0.2.77":                               "not an address of this machine",
+		"--openshift-version=4.18":                          "such as 4.18.0",
+		"--openshift-version=4.18.0 --bare":                 "needs the platform",
+		"--image-cache=cache":                               "need the node",
+		"--registry-mirror=https://mirror.test":             "REGISTRY=URL",
+		"--registry-mirror=../x=https://mirror.test":        "REGISTRY=URL",
+		"--registry-mirror=quay.io=mirror.test":             "http or https",
+		"--registry-mirror=quay.io=https://a:b@mirror.test": "nothing else",
+	} {
+		refused(t, up(dir, append(strings.Fields(flags), "--no-node")...), want)
+	}
+	absent(t, dir)
+}
+
+func TestUpGivesUpAtItsTimeout(t *testing.T) {
+	t.Parallel()
+	bin := installed(t, "#!/bin/sh\nexec sleep 600")
+	dir := filepath.Join(t.TempDir(), "data")
+	cmd := up(dir, "--no-node", "--timeout=1s")
+	cmd.Path = filepath.Join(bin, "slipway")
+	refused(t, cmd, "not ready after 1s", "--timeout", filepath.Join(dir, "logs"))
+	absent(t, filepath.Join(dir, "control.sock"))
+}
+
 func TestStatusSaysHowToStart(t *testing.T) {
 	refused(t, exec.Command(testcluster.Binary("slipway"), "status", "--data-dir", t.TempDir()), "no cluster is running", "slipway up")
 }
@@ -110,7 +139,7 @@ func installed(t *testing.T, engine string) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	script := `cp "$1"/slipway "$1"/slipway-shim "$1"/slipway-engine .; [ -z "$2" ] || echo "$2" >slipway-engine; chmod 777 .`
+	script := `cp "$1"/slipway "$1"/slipway-shim .; if [ -z "$2" ]; then cp "$1"/slipway-engine .; else echo "$2" >slipway-engine; fi; chmod 777 . *`
 	cmd := exec.Command("sh", "-ec", script, "sh", filepath.Dir(testcluster.Binary("slipway")), engine)
 	cmd.Dir = dir
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -119,7 +148,7 @@ func installed(t *testing.T, engine string) string {
 	return dir
 }
 
-func TestOnlyANodeNeedsRoot(t *testing.T) {
+func TestTheUserWhoRanSudoOwnsTheCluster(t *testing.T) {
 	testcluster.NeedRoot(t)
 	bin := installed(t, "")
 	dir := filepath.Join(bin, strings.Repeat("deep-", 30)) // Too long for a socket's address.
@@ -142,14 +171,15 @@ func TestOnlyANodeNeedsRoot(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = command("down", "--purge").Run() })
 
-	refused(t, as(nobody, up(dir)), "needs root", "--no-node")
-	absent(t, dir)
 	for uid, flags := range map[uint32][]string{nobody: {"--bare", "--no-node"}, 0: {"--bare"}} {
 		must(as(uid, up(dir, flags...)))
 		if info, err := os.Stat(filepath.Join(dir, "kubeconfig")); err != nil || info.Sys().(*syscall.Stat_t).Uid != nobody {
 			t.Errorf("the kubeconfig must belong to the user: %v, %v", info, err)
 		}
 		must(as(nobody, command("status")))
+		if uid == 0 {
+			refused(t, as(nobody, up(dir, "--no-node")), "made with root", "through sudo")
+		}
 		refused(t, as(nobody-1, command("status")), "another user")
 		must(as(nobody, command("down", "--purge")))
 		absent(t, dir)

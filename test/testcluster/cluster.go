@@ -192,7 +192,7 @@ func (c *Cluster) Status(t testing.TB) control.Status {
 	t.Helper()
 	var status control.Status
 	out, err := c.Run("status", "-o", "json")
-	if err == nil {
+	if exit, failed := errors.AsType[*exec.ExitError](err); !failed || exit.ExitCode() == 2 { // 2 is a cluster with problems.
 		err = json.Unmarshal([]byte(out), &status)
 	}
 	if err != nil {

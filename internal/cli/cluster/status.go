@@ -5,46 +5,73 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/exec"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-project/slipway/internal/embedded/control"
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
 )
 
+// exitUnhealthy tells a cluster with problems from one that is not running, for which status exits with 1.
+const exitUnhealthy = 2
+
 func newStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the embedded cluster's addresses and health",
-		Long:  "Show the embedded cluster's addresses and the health of each component.\nIt fails if no cluster is running.",
+		Long: `Show the embedded cluster's addresses and the health of each component.
+
+It exits with 0 if all is well, and with 1 if no cluster is running. It exits
+with 2 if a component is down or keeps crashing, the node is short of disk,
+memory or process IDs, or an operator is degraded.`,
 		Example: `  slipway status
   slipway status -o json`,
 		Args: cobra.NoArgs,
 	}
 	output := cmd.Flags().StringP("output", "o", "", "output format: json or yaml")
 	return WithDataDir(cmd, func(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
-		show, known := map[string]func(io.Writer, control.Status) error{"": printTable, "json": printJSON, "yaml": printYAML}[*output]
-		if !known {
-			return errors.New("--output takes json or yaml")
+		show, err := printer(*output, printTable)
+		if err != nil {
+			return err
 		}
+
 		status, err := control.Client{Dir: dir}.Status(cmd.Context())
 		if err != nil {
 			return err
 		}
-		return show(cmd.OutOrStdout(), status)
+		if err := show(cmd.OutOrStdout(), status); err != nil || status.Ready {
+			return err
+		}
+		return exec.CodeExitError{Code: exitUnhealthy, Err: errors.New("\nThe cluster is not healthy:\n  " + strings.Join(status.Problems, "\n  "))}
 	})
 }
 
-func printJSON(out io.Writer, status control.Status) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(status)
+// printer returns what prints a value in the format of --output.
+func printer[T any](format string, plain func(io.Writer, T) error) (func(io.Writer, T) error, error) {
+	switch format {
+	case "":
+		return plain, nil
+	case "json":
+		return printJSON[T], nil
+	case "yaml":
+		return printYAML[T], nil
+	}
+	return nil, errors.New("--output takes json or yaml")
 }
 
-func printYAML(out io.Writer, status control.Status) error {
-	content, err := yaml.Marshal(status)
+func printJSON[T any](out io.Writer, value T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func printYAML[T any](out io.Writer, value T) error {
+	content, err := yaml.Marshal(value)
 	if err == nil {
 		_, err = out.Write(content)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/slipway-project/slipway/internal/domain/shell"
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
 )
 
@@ -63,7 +64,7 @@ func (c Client) call(ctx context.Context, method, path string, body io.Reader, r
 	})
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
-		return fmt.Errorf("%w in %s; start one with `sudo slipway up`", ErrNotRunning, c.Dir)
+		return fmt.Errorf("%w in %s; start one with `slipway up --data-dir %s`", ErrNotRunning, c.Dir, shell.Quote(string(c.Dir)))
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("the cluster in %s belongs to another user; run this as that user, or through sudo", c.Dir)
 	case err != nil:

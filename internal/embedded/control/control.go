@@ -29,8 +29,9 @@ type Status struct {
 	Registry  string `json:"registry,omitempty"`
 	Router    string `json:"router,omitempty"`
 	RouterTLS string `json:"routerTLS,omitempty"`
-	// Ready says that the start has finished and every component is healthy.
+	// Ready says that there are no Problems.
 	Ready      bool        `json:"ready"`
+	Problems   []string    `json:"problems,omitempty"`
 	Components []Component `json:"components"`
 }
 

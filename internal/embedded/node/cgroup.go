@@ -42,35 +42,44 @@ func (c Cgroup) unified() bool {
 
 // PlanCgroup picks the place of a cgroup of the given name, beneath the caller's.
 func PlanCgroup(name string) (Cgroup, error) {
-	var root unix.Statfs_t
-	if err := unix.Statfs(cgroupRoot, &root); err != nil {
-		return Cgroup{}, fmt.Errorf("reading %s: %w", cgroupRoot, err)
-	}
-	if root.Type == unix.CGROUP2_SUPER_MAGIC {
+	if isUnified() {
 		parent, err := delegatedCgroup(name)
 		return Cgroup{[]Hierarchy{{Mountpoint: cgroupRoot, Dir: filepath.Join(parent, name)}}}, err
 	}
-	own, err := ownCgroups()
-	if err != nil {
-		return Cgroup{}, err
+
+	hierarchies, err := ownV1()
+	for i, own := range hierarchies {
+		parent, _ := writableParent(own.Dir)
+		hierarchies[i].Dir = filepath.Join(parent, name)
 	}
-	mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup"))
-	return planV1(name, own, mounts), err
+	return Cgroup{hierarchies}, err
 }
 
-func planV1(name string, own map[string]string, mounts []*mountinfo.Info) Cgroup {
-	var cgroup Cgroup
+func isUnified() bool {
+	var root unix.Statfs_t
+	return unix.Statfs(cgroupRoot, &root) == nil && root.Type == unix.CGROUP2_SUPER_MAGIC
+}
+
+// ownV1 returns this process's place in each v1 hierarchy.
+func ownV1() ([]Hierarchy, error) {
+	own, err := ownCgroups()
+	if err != nil {
+		return nil, err
+	}
+
+	var hierarchies []Hierarchy
+	mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup"))
 	for _, mount := range mounts {
 		options := strings.Split(mount.VFSOptions, ",")
 		for controllers, path := range own {
 			first, _, _ := strings.Cut(controllers, ",")
 			if filepath.Dir(mount.Mountpoint) == cgroupRoot && slices.Contains(options, first) {
-				dir := filepath.Join(mount.Mountpoint, strings.TrimPrefix(path, mount.Root), name)
-				cgroup.Hierarchies = append(cgroup.Hierarchies, Hierarchy{mount.Mountpoint, controllers, dir})
+				dir := filepath.Join(mount.Mountpoint, strings.TrimPrefix(path, mount.Root))
+				hierarchies = append(hierarchies, Hierarchy{mount.Mountpoint, controllers, dir})
 			}
 		}
 	}
-	return cgroup
+	return hierarchies, err
 }
 
 // ownCgroups returns this process's path in each hierarchy, by its controllers.
@@ -88,7 +97,12 @@ func ownCgroups() (map[string]string, error) {
 // Create makes the cgroup.
 func (c Cgroup) Create() error {
 	for _, hierarchy := range c.Hierarchies {
-		for _, dir := range []string{hierarchy.Dir, filepath.Join(hierarchy.Dir, systemGroup)} {
+		dirs := []string{hierarchy.Dir, filepath.Join(hierarchy.Dir, systemGroup)}
+		if parent := filepath.Dir(hierarchy.Dir); strings.HasPrefix(filepath.Base(parent), delegatedPrefix) && len(words(parent, "cpuset.mems")) == 0 {
+			dirs = slices.Insert(dirs, 0, parent)
+		}
+
+		for _, dir := range dirs {
 			if err := os.MkdirAll(dir, 0o755); err != nil {
 				return fmt.Errorf("making the cluster's cgroup: %w; in a container, run it privileged, or pass --no-node", err)
 			}

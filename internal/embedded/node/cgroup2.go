@@ -14,6 +14,7 @@ import (
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+	"github.com/moby/sys/userns"
 )
 
 // delegatedCgroup returns a v2 cgroup whose children get controllers.
@@ -30,8 +31,9 @@ func delegatedCgroup(name string) (string, error) {
 		return dir, enableControllers(dir) // Only the root has no type.
 	}
 	alone := slices.Equal(words(dir, "cgroup.procs"), []string{strconv.Itoa(os.Getpid())})
-	if !alone || !slices.Contains(words(dir, "cgroup.controllers"), "cpuset") {
-		if err := enterScope(name); err != nil {
+	// A user's systemd seldom has the cpuset controller to give, and pods do without it.
+	if !alone || !slices.Contains(words(dir, "cgroup.controllers"), "cpuset") && !userns.RunningInUserNS() {
+		if err := enterScope(systemd.NewWithContext, name, os.Getpid()); err != nil {
 			return "", fmt.Errorf("the cgroup %s cannot be given to the cluster, and systemd offers no other (%w); "+
 				"start `slipway up` alone in a cgroup that has all controllers, or pass --no-node", dir, err)
 		}
@@ -67,20 +69,20 @@ func enableControllers(dir string) error {
 	return nil
 }
 
-// enterScope moves this process to a new delegated scope, which systemd removes
+// enterScope moves a process to a new delegated scope, which systemd removes
 // when it is empty.
-func enterScope(name string) error {
+func enterScope(connect func(context.Context) (*systemd.Conn, error), name string, pid int) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	conn, err := systemd.NewWithContext(ctx)
+	conn, err := connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	done := make(chan string, 1)
-	_, err = conn.StartTransientUnitContext(ctx, fmt.Sprintf("%s-%d.scope", name, os.Getpid()), "fail", []systemd.Property{
+	_, err = conn.StartTransientUnitContext(ctx, fmt.Sprintf("%s-%d.scope", name, pid), "fail", []systemd.Property{
 		systemd.PropDescription("Slipway embedded cluster"),
-		systemd.PropPids(uint32(os.Getpid())),
+		systemd.PropPids(uint32(pid)),
 		{Name: "Delegate", Value: dbus.MakeVariant(true)},
 		{Name: "TasksMax", Value: dbus.MakeVariant(^uint64(0))},
 	}, done)

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 
+	"github.com/moby/sys/userns"
 	"golang.org/x/sys/unix"
 )
 
@@ -95,7 +96,10 @@ func (m *mounter) hold(path string) string {
 // state hides the folders in which the host's own kubelet or containerd would
 // keep their state, and puts the data folder's in their place.
 func (m *mounter) state(config Config) {
-	data := m.hold(config.DataDir)
+	folders := map[string]string{DataDir: m.hold(config.DataDir)}
+	if config.ImageCache != "" {
+		folders[ImageCache] = m.hold(config.ImageCache)
+	}
 	programs := map[string]string{}
 	for name, program := range config.Programs {
 		programs[filepath.Join(BinDir, name)] = m.hold(program)
@@ -107,8 +111,11 @@ func (m *mounter) state(config Config) {
 		m.write(target, "")
 		m.mount(source, target, "", unix.MS_BIND, "")
 	}
-	m.mkdir(DataDir)
-	m.mount(data, DataDir, "", unix.MS_BIND, "")
+	for target, source := range folders {
+		m.mkdir(target)
+		m.mount(source, target, "", unix.MS_BIND, "")
+	}
+
 	for target, name := range map[string]string{"/var/lib/kubelet": "kubelet", "/var/lib/containerd": "containerd", "/var/log/pods": "logs/pods"} {
 		source := filepath.Join(DataDir, name)
 		m.mkdir(source)
@@ -120,10 +127,12 @@ func (m *mounter) state(config Config) {
 // sys shows the node its own links, and its own cgroup as the root.
 func (m *mounter) sys(cgroup Cgroup) {
 	const flags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
-	if m.err == nil {
+	// In a user namespace the host's mounts are locked in place, and can only be covered.
+	if m.err == nil && !userns.RunningInUserNS() {
 		m.check("hiding the host's /sys", unix.Unmount("/sys", unix.MNT_DETACH))
 	}
 	m.mount("sysfs", "/sys", "sysfs", flags, "")
+
 	if cgroup.unified() {
 		m.mount("cgroup2", cgroupRoot, "cgroup2", flags, "")
 		return

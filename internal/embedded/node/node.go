@@ -7,13 +7,10 @@ package node
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -25,8 +22,9 @@ import (
 // Paths inside the node. They are the same wherever the data folder and the
 // programs are on the host, so a data folder can be moved.
 const (
-	DataDir = "/var/lib/slipway"
-	BinDir  = "/run/slipway/bin"
+	DataDir    = "/var/lib/slipway"
+	BinDir     = "/run/slipway/bin"
+	ImageCache = "/run/slipway/image-cache"
 )
 
 // Config describes a node.
@@ -36,6 +34,8 @@ type Config struct {
 	DataDir string
 	// Programs are the host's files that appear in BinDir, by their names there.
 	Programs map[string]string
+	// ImageCache, if set, is the host's folder that appears as ImageCache.
+	ImageCache string
 	// Etc replaces files of /etc, by name.
 	Etc    map[string]string
 	Cgroup Cgroup
@@ -47,22 +47,23 @@ type Node struct {
 	init   *exec.Cmd
 	// lifeline is init's standard input. Init exits when it closes.
 	lifeline io.Closer
-	network  *os.File
-	calls    chan func()
-	ended    chan struct{}
+	// calls and sockets each have a thread in the node, so that no connection waits for a slow call.
+	calls, sockets chan func()
+	ended          chan struct{}
 }
 
 // Start makes the node. The program at shim becomes its first process, by
 // calling Init when its argument is InitCommand.
 func Start(shim string, config Config) (*Node, error) {
-	n := &Node{cgroup: config.Cgroup, calls: make(chan func()), ended: make(chan struct{})}
+	n := &Node{cgroup: config.Cgroup, calls: make(chan func()), sockets: make(chan func()), ended: make(chan struct{})}
 	if err := n.startInit(shim, config); err != nil {
 		n.Stop()
 		return nil, err
 	}
 	joined := make(chan error)
-	go n.serveCalls(joined)
-	if err := <-joined; err != nil {
+	go n.serveCalls(n.calls, joined)
+	go n.serveCalls(n.sockets, joined)
+	if err := errors.Join(<-joined, <-joined); err != nil {
 		n.Stop()
 		return nil, fmt.Errorf("entering the node's namespaces: %w", err)
 	}
@@ -108,14 +109,14 @@ func (n *Node) startInit(shim string, config Config) error {
 
 // serveCalls gives one thread to the node's namespaces for good. What that
 // thread starts is in the node, and still a child of this process.
-func (n *Node) serveCalls(joined chan<- error) {
+func (n *Node) serveCalls(calls <-chan func(), joined chan<- error) {
 	runtime.LockOSThread()
 	if unix.Gettid() == unix.Getpid() {
 		// The main thread stands for the whole process in /proc, so it must stay
 		// on the host. Hold it while another thread takes the job.
 		defer runtime.UnlockOSThread()
 		result := make(chan error)
-		go n.serveCalls(result)
+		go n.serveCalls(calls, result)
 		joined <- <-result
 		return
 	}
@@ -123,7 +124,7 @@ func (n *Node) serveCalls(joined chan<- error) {
 	joined <- err
 	for err == nil {
 		select {
-		case call := <-n.calls:
+		case call := <-calls:
 			call()
 		case <-n.ended:
 			return
@@ -132,12 +133,7 @@ func (n *Node) serveCalls(joined chan<- error) {
 }
 
 func (n *Node) join() error {
-	pid := n.init.Process.Pid
-	var err error
-	if n.network, err = os.Open(fmt.Sprintf("/proc/%d/ns/net", pid)); err != nil {
-		return err
-	}
-	pidfd, err := unix.PidfdOpen(pid, 0)
+	pidfd, err := unix.PidfdOpen(n.init.Process.Pid, 0)
 	if err != nil {
 		return fmt.Errorf("%w; Linux 5.13 or later is needed", err)
 	}
@@ -149,10 +145,12 @@ func (n *Node) join() error {
 }
 
 // Do calls f on a thread inside the node. Calls wait for each other, so f must be quick.
-func (n *Node) Do(f func() error) error {
+func (n *Node) Do(f func() error) error { return n.call(n.calls, f) }
+
+func (n *Node) call(thread chan<- func(), f func() error) error {
 	result := make(chan error, 1)
 	select {
-	case n.calls <- func() { result <- f() }:
+	case thread <- func() { result <- f() }:
 		return <-result
 	case <-n.ended:
 		return errors.New("the node has stopped")
@@ -168,27 +166,6 @@ func (n *Node) Launch(cmd *exec.Cmd) error {
 		return errors.Join(err, cmd.Process.Kill(), cmd.Wait())
 	}
 	return nil
-}
-
-// Dial connects to an IP address in the node's network.
-func (n *Node) Dial(ctx context.Context, network, address string) (net.Conn, error) {
-	runtime.LockOSThread()
-	host, err := os.Open("/proc/thread-self/ns/net")
-	if err != nil {
-		runtime.UnlockOSThread()
-		return nil, err
-	}
-	defer func() {
-		// A thread that cannot go back stays locked, and ends with its goroutine.
-		if unix.Setns(int(host.Fd()), unix.CLONE_NEWNET) == nil {
-			runtime.UnlockOSThread()
-		}
-		_ = host.Close()
-	}()
-	if err := unix.Setns(int(n.network.Fd()), unix.CLONE_NEWNET); err != nil {
-		return nil, err
-	}
-	return new(net.Dialer).DialContext(ctx, network, address)
 }
 
 // Ended is closed when the node's first process has ended, and all in it.

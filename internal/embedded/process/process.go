@@ -23,6 +23,7 @@ const (
 	maxDelay   = 30 * time.Second
 	// A child that ran this long was healthy, so its back-off starts over.
 	healthyAfter = time.Minute
+	crashLoop    = 3
 	stopGrace    = 10 * time.Second
 
 	logMegabytes = 10
@@ -47,6 +48,14 @@ type State struct {
 	Restarts int
 	// LastExit says how it last ended.
 	LastExit error
+	// Failures counts the ends since the last healthy run, and Started is when the present run began.
+	Failures int
+	Started  time.Time
+}
+
+// CrashLooping reports whether the child keeps ending soon after it starts, even if it is running just now.
+func (s State) CrashLooping() bool {
+	return s.Failures >= crashLoop && (s.PID == 0 || time.Since(s.Started) < healthyAfter)
 }
 
 // Process is a supervised child.
@@ -93,7 +102,7 @@ func (p *Process) supervise(ctx context.Context) {
 		delay := backoff.Doubling(firstDelay, maxDelay, failures)
 
 		p.mu.Lock()
-		p.state, p.current = State{Restarts: p.state.Restarts + 1, LastExit: err}, nil
+		p.state, p.current = State{Restarts: p.state.Restarts + 1, LastExit: err, Failures: failures}, nil
 		p.mu.Unlock()
 		_, _ = fmt.Fprintf(log, "%s%v; starting again in %v\n", ownLine, err, delay)
 		select {
@@ -110,7 +119,7 @@ func (p *Process) runOnce(ctx context.Context, log io.Writer) error {
 		return err
 	}
 	p.mu.Lock()
-	p.state.PID, p.current = cmd.Process.Pid, cmd.Process
+	p.state.PID, p.state.Started, p.current = cmd.Process.Pid, time.Now(), cmd.Process
 	p.mu.Unlock()
 	defer context.AfterFunc(ctx, func() { terminate(cmd.Process) })()
 	return cmd.Wait()

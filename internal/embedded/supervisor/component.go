@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// StartTimeout is how long a child may take to serve.
-	StartTimeout = 10 * time.Minute
 	probeTimeout = 15 * time.Second
 	// A child that dies this often before it first serves is not going to.
 	maxFailedStarts = 3
@@ -51,6 +49,8 @@ type Component struct {
 	host    Host
 	serving chan struct{}
 	child   atomic.Pointer[process.Process]
+	// waitingFor is why a component that has begun to start does not serve yet.
+	waitingFor atomic.Pointer[string]
 	// runFailure is set from the end of one call of Run to the next.
 	runFailure  atomic.Pointer[error]
 	runRestarts atomic.Int32
@@ -72,6 +72,9 @@ func (c *Component) start(life, waiting context.Context) error {
 			return err
 		}
 	}
+
+	c.waitingFor.Store(new("it is being prepared"))
+	defer c.waitingFor.Store(nil)
 	if c.Prepare != nil {
 		if err := c.Prepare(life); err != nil {
 			return fmt.Errorf("%s did not start: %w", c.Name, err)
@@ -100,7 +103,7 @@ func (c *Component) startChild(ctx context.Context) error {
 	if c.Start != nil {
 		return c.Start(ctx)
 	}
-	return c.RunChild(ctx, nil, StartTimeout)
+	return c.RunChild(ctx, nil, c.host.Patience)
 }
 
 // RunChild starts the child with further arguments, in place of any that runs, and waits until it serves.
@@ -126,6 +129,8 @@ func (c *Component) RunChild(ctx context.Context, more []string, patience time.D
 		case time.Since(began) > patience:
 			return true, fmt.Errorf("%s was not ready after %v: %w; its log is %s", c.Name, patience, err, c.logFile())
 		}
+
+		c.waitingFor.Store(new(err.Error()))
 		return false, nil
 	})
 }
@@ -167,6 +172,8 @@ func (c *Component) status(ctx context.Context) control.Component {
 	switch failure := c.runFailure.Load(); {
 	case failure != nil:
 		status.Message = (*failure).Error()
+	case state.CrashLooping():
+		status.Message = fmt.Sprintf("keeps crashing (%v); its log is %s", state.LastExit, c.logFile())
 	case state.PID == 0 && state.LastExit != nil:
 		status.Message = fmt.Sprintf("ended (%v); starting again", state.LastExit)
 	case state.PID == 0 && c.Args != nil:

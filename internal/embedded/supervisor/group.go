@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,6 +20,8 @@ type Host struct {
 	Env []string
 	// Launch starts a command, in whichever namespaces children belong.
 	Launch func(*exec.Cmd) error
+	// Patience is how long a child may take to serve.
+	Patience time.Duration
 }
 
 // Group is the components of one cluster.
@@ -47,6 +50,20 @@ func (g *Group) Start(ctx context.Context, ready func(name string)) error {
 		})
 	}
 	return starts.Wait()
+}
+
+// Pending is a component that has begun to start, and does not serve yet.
+type Pending struct{ Name, Reason string }
+
+// Pending returns what Start is waiting for.
+func (g *Group) Pending() []Pending {
+	var pending []Pending
+	for _, c := range g.components {
+		if reason := c.waitingFor.Load(); reason != nil {
+			pending = append(pending, Pending{c.Name, *reason})
+		}
+	}
+	return pending
 }
 
 // Status probes every component.

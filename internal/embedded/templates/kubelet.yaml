@@ -6,6 +6,9 @@ imageServiceEndpoint: unix:///run/containerd/pulls.sock
 clusterDomain: cluster.local
 clusterDNS: [{{.NodeIP}}]
 maxPods: 500
+podPidsLimit: 4096
+# Pods together get no more than what this leaves, so that they cannot starve the control plane and the platform.
+systemReserved: {cpu: 250m, memory: 1Gi, pid: "2000"}
 kubeAPIQPS: 200
 kubeAPIBurst: 400
 serializeImagePulls: false
@@ -35,3 +38,4 @@ featureGates: {KubeletInUserNamespace: true}
 # by hand cannot be pulled again.
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi, nodefs.available: 256Mi}
+evictionPressureTransitionPeriod: 30s
