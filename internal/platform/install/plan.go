@@ -65,6 +65,10 @@ func upkeepRoles(objects []Object) []any {
 	rules := map[string][]rbacv1.PolicyRule{}
 	for _, obj := range objects {
 		resource, _ := meta.UnsafeGuessKindToResource(obj.GroupVersionKind())
+		if obj.GetKind() == "SecurityContextConstraints" { // The kind is a plural already.
+			resource.Resource = "securitycontextconstraints"
+		}
+
 		own := rules[obj.GetNamespace()]
 		i := slices.IndexFunc(own, func(r rbacv1.PolicyRule) bool {
 			return r.APIGroups[0] == resource.Group && r.Resources[0] == resource.Resource
