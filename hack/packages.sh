@@ -16,6 +16,9 @@ for purpose in "$@"; do
     test)
       need skopeo skopeo
       need chromium chromium
+      need certutil libnss3-tools
+      need openssl openssl
+      need update-ca-certificates ca-certificates
       need git git
       need newuidmap uidmap
       need setpriv util-linux

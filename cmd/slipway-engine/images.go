@@ -51,7 +51,7 @@ func importImages(ctx context.Context, client *containerd.Client, args []string)
 		}
 		fmt.Println(image.Name)
 	}
-	return nil
+	return pinLoaded(ctx, client)
 }
 
 // readArchive stores an archive's content, and returns the images that it names.
@@ -72,7 +72,7 @@ func readArchive(ctx context.Context, store content.Store, r io.Reader) ([]image
 	var found []images.Image
 	for _, entry := range index.Manifests {
 		if name := fullName(cmp.Or(entry.Annotations[images.AnnotationImageName], entry.Annotations[oci.AnnotationRefName])); name != "" {
-			found = append(found, images.Image{Name: name, Target: entry})
+			found = append(found, images.Image{Name: name, Target: entry, Labels: map[string]string{pinnedLabel: pinned}})
 		}
 	}
 	return found, nil

@@ -41,6 +41,9 @@ var programs = map[string]func(){
 	"save-etcd":               saveEtcd,
 	"restore-etcd":            restoreEtcd,
 	"import-images":           withContainerd(importImages),
+	"list-images":             withContainerd(listImages),
+	"export-images":           withContainerd(exportImages),
+	"remove-image":            withContainerd(removeImage),
 	"stop-containers":         withContainerd(stopContainers),
 }
 

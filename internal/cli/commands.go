@@ -33,7 +33,7 @@ import (
 func localCommands() map[place][]*cobra.Command {
 	return map[place][]*cobra.Command{
 		groupCluster: append(cluster.Commands(), newServe(), users.NewUser()),
-		underImage:   {cluster.NewImageLoad()},
+		underImage:   {cluster.NewImageLoad(), cluster.NewImageList(), cluster.NewImageUnload()},
 	}
 }
 

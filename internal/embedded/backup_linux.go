@@ -3,63 +3,72 @@ package embedded
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
-	"path/filepath"
-
-	"golang.org/x/sys/unix"
+	"strings"
+	"sync"
 
 	"github.com/slipway-project/slipway/internal/embedded/backup"
-	"github.com/slipway-project/slipway/internal/embedded/datadir"
+	"github.com/slipway-project/slipway/internal/embedded/node"
 )
+
+// backingUp is held during a backup: the end of a second one would thaw the pods of the first.
+var backingUp sync.Mutex
 
 // Backup implements control.Supervisor.
 func (c *cluster) Backup(ctx context.Context, w io.Writer) error {
-	scratch, err := os.MkdirTemp(string(c.Dir), "backup-")
-	if err != nil {
+	if !c.started.Load() {
+		return errors.New("the cluster is still starting; try again once it is ready")
+	}
+	if !backingUp.TryLock() {
+		return errors.New("another backup of this cluster is being made; try again once it has finished")
+	}
+	defer backingUp.Unlock()
+
+	var cgroup node.Cgroup
+	source := backup.Source{
+		Dir:      c.Dir,
+		SaveEtcd: c.saveEtcd,
+		Freeze:   func(ctx context.Context) error { return cgroup.FreezePods(ctx, c.podsWithVolumes()) },
+		Thaw:     func() error { return cgroup.ThawPods() },
+	}
+	if c.node == nil {
+		if _, err := os.Stat(c.Dir.Path("containerd")); err == nil {
+			source.Lacks = []string{"It has none of the images from `slipway image load`, since the cluster ran with --no-node."}
+		}
+		return backup.Write(ctx, w, source)
+	}
+
+	loaded, err := c.ListImages(ctx)
+	if err := errors.Join(err, c.Dir.ReadJSON(cgroupFile, &cgroup)); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
-	_, err = c.runEngine(ctx, nil, "save-etcd", "https://"+c.ports.local(etcdPort),
-		c.caOf(etcdClientID), c.certOf(etcdClientID), c.keyOf(etcdClientID), c.path(filepath.Base(scratch), backup.Snapshot))
-	if err != nil {
-		return fmt.Errorf("taking a snapshot of etcd: %w", err)
+	for _, image := range loaded {
+		source.Images = append(source.Images, image.Name)
 	}
-	return backup.Write(w, c.Dir, filepath.Join(scratch, backup.Snapshot))
+	source.ExportImages = func(ctx context.Context, w io.Writer) error {
+		return c.pipeEngine(ctx, nil, w, "export-images", append([]string{containerdSocket}, source.Images...)...)
+	}
+	return backup.Write(ctx, w, source)
 }
 
-// Restore makes dir, which must be empty, the data folder that a backup holds.
-// If it fails, dir is empty again.
-func Restore(ctx context.Context, file string, dir datadir.Dir) error {
-	if _, err := dir.Marker(); !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s is not empty; restore into a new folder with --data-dir, or empty this one with `slipway down --purge`", dir)
-	}
-	found, err := findPrograms(false)
-	if err := errors.Join(err, backup.Verify(file), dir.CheckSpace()); err != nil {
-		return err
-	}
-	lock, err := dir.Lock()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = lock.Close() }()
-	if err = backup.Extract(file, dir); err == nil {
-		err = restoreEtcd(ctx, found.engine, dir)
-	}
-	if err != nil {
-		return errors.Join(err, dir.Purge())
-	}
-	unix.Sync()
-	return errors.Join(os.Remove(dir.Path(backup.Snapshot)), datadir.GiveToUser(string(dir)), datadir.GiveToUser(dir.Path(datadir.MarkerFile)))
+func (c *cluster) saveEtcd(ctx context.Context, name string) error {
+	_, err := c.runEngine(ctx, nil, "save-etcd", "https://"+c.ports.local(etcdPort),
+		c.caOf(etcdClientID), c.certOf(etcdClientID), c.keyOf(etcdClientID), c.path(name))
+	return err
 }
 
-func restoreEtcd(ctx context.Context, engine string, dir datadir.Dir) error {
-	out, err := exec.CommandContext(ctx, engine, "restore-etcd", dir.Path(backup.Snapshot), dir.Path("etcd"), nodeName, etcdPeer).CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("%w: %s", err, out)
+// podsWithVolumes returns the UIDs of the pods for which the kubelet has mounted a volume.
+// Its folder knows of pods that the API has forgotten, such as those deleted by force.
+func (c *cluster) podsWithVolumes() (uids []string) {
+	if c.node == nil {
+		return nil
 	}
-	return nil
+	mounts, _ := fs.Glob(os.DirFS(c.Dir.Path("kubelet", "pods")), "*/volumes/kubernetes.io~local-volume/*")
+	for _, mount := range mounts {
+		uid, _, _ := strings.Cut(mount, "/")
+		uids = append(uids, uid)
+	}
+	return uids
 }

@@ -23,15 +23,17 @@ func (c *cluster) listComponents() []*supervisor.Component {
 	containerd := c.containerd()
 	images := c.nodeImages(containerd)
 	objects := c.nodeObjects(apiserver)
+	disk, kubelet := c.localDisk(objects), c.kubelet(apiserver, images)
+	list = append(list, c.finishRestore(containerd, disk, kubelet)...)
 	return append(list,
 		c.scheduler(apiserver),
 		containerd,
 		images,
 		objects,
-		c.localDisk(objects),
+		disk,
 		c.kubeProxy(apiserver),
 		c.nodePorts(apiserver),
 		c.coreDNS(objects),
-		c.kubelet(apiserver, images),
+		kubelet,
 	)
 }

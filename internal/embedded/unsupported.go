@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/slipway-project/slipway/internal/embedded/backup"
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
 )
 
@@ -24,4 +25,6 @@ func Doctor(Options) []Check { return []Check{{Name: "Kernel", Problem: errNeeds
 func Down(context.Context, datadir.Dir, bool) (bool, error) { return false, errNeedsLinux }
 
 // Restore fails on this system.
-func Restore(context.Context, string, datadir.Dir) error { return errNeedsLinux }
+func Restore(context.Context, string, datadir.Dir) (backup.Contents, error) {
+	return backup.Contents{}, errNeedsLinux
+}

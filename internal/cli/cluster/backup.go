@@ -3,11 +3,13 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-project/slipway/internal/domain/shell"
 	"github.com/slipway-project/slipway/internal/embedded"
 	"github.com/slipway-project/slipway/internal/embedded/backup"
 	"github.com/slipway-project/slipway/internal/embedded/control"
@@ -17,33 +19,49 @@ import (
 func newBackup() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE",
-		Short: "Save the running cluster's objects, keys and registry",
-		Long: `Save the running cluster's objects, keys and registry images in one file.
+		Short: "Save the running cluster, with its volumes and images",
+		Long: `Save the running cluster's objects, keys, registry, volumes and loaded images in one file.
 
-The contents of volumes are not saved. Whoever has the file has every Secret and
-the administrator's key, so only you may read it.`,
+Pods that have a volume are paused for a moment, so that the objects and all volumes are saved
+as of one instant. Whoever has the file has every Secret and the administrator's key, so only
+you may read it.`,
 		Example: "  slipway backup cluster.tar.gz",
 		Args:    cobra.ExactArgs(1),
 	}
 	return WithDataDir(cmd, func(cmd *cobra.Command, dir datadir.Dir, args []string) error {
-		// An older backup of that name stays until the new one is known to be whole.
-		draft, err := os.CreateTemp(filepath.Dir(args[0]), filepath.Base(args[0])+".*")
+		var contents backup.Contents
+		err := replaceFile(args[0], func(draft *os.File) (err error) {
+			if err := (control.Client{Dir: dir}).Backup(cmd.Context(), draft); err != nil {
+				return err
+			}
+			contents, err = backup.Verify(draft.Name())
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		defer func() { _ = os.Remove(draft.Name()) }()
-		if err := errors.Join(control.Client{Dir: dir}.Backup(cmd.Context(), draft), draft.Sync(), draft.Close()); err != nil {
-			return err
-		}
-		if err := backup.Verify(draft.Name()); err != nil {
-			return err
-		}
-		if err := os.Rename(draft.Name(), args[0]); err != nil {
-			return err
-		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Saved objects, keys and registry images in %s. The contents of volumes are not in it.\n", args[0])
+
+		printContents(cmd.OutOrStdout(), "Saved", contents, "in "+args[0])
 		return nil
 	})
+}
+
+// replaceFile keeps an older file of that name until write has succeeded. The new one is private.
+// It stands in for renameio's PendingFile, which does not exist on Windows.
+func replaceFile(path string, write func(draft *os.File) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; name a file to write", path)
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(draft.Name()) }()
+
+	if err := errors.Join(write(draft), draft.Sync(), draft.Close(), datadir.GiveToUser(draft.Name())); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
 }
 
 func newRestore() *cobra.Command {
@@ -54,10 +72,27 @@ func newRestore() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	return WithDataDir(cmd, func(cmd *cobra.Command, dir datadir.Dir, args []string) error {
-		if err := embedded.Restore(cmd.Context(), args[0], dir); err != nil {
+		contents, err := embedded.Restore(cmd.Context(), args[0], dir)
+		if err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Restored, with empty volumes. Start it with `sudo slipway up --data-dir %s`.\n", dir)
+
+		printContents(cmd.OutOrStdout(), "Restored", contents, "from "+args[0])
+		fmt.Fprintf(cmd.OutOrStdout(), "Start the cluster with `slipway up --data-dir %s`, through sudo if the old one ran that way.\n", shell.Quote(string(dir)))
 		return nil
 	})
+}
+
+func printContents(out io.Writer, verb string, contents backup.Contents, where string) {
+	fmt.Fprintf(out, "%s the objects, the keys, the registry, %s and %s %s.\n", verb, count(contents.Volumes, "volume"), count(len(contents.Images), "loaded image"), where)
+	for _, lack := range contents.Lacks {
+		fmt.Fprintln(out, lack)
+	}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }

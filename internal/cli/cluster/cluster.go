@@ -9,7 +9,7 @@ import (
 
 // Commands returns the commands that stand at the top level.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{newUp(), newStatus(), newDown(), newDoctor(), newBackup(), newRestore()}
+	return []*cobra.Command{newUp(), newStatus(), newDown(), newDoctor(), newBackup(), newRestore(), newDiagnose(), newTrust()}
 }
 
 // WithDataDir gives cmd the --data-dir flag, and has it call run with that folder.

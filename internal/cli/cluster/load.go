@@ -17,6 +17,7 @@ func NewImageLoad() *cobra.Command {
 		Short: "Put a docker or OCI archive on the embedded node",
 		Long: `Put the images of a docker or OCI archive, compressed or not, on the embedded
 node, where pods find them without a pull. A FILE of - is standard input.
+They stay there until "slipway image unload" removes them.
 
 Kubernetes always pulls an image tagged latest. Use another tag, or set
 imagePullPolicy: IfNotPresent.`,

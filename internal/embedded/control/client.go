@@ -45,13 +45,29 @@ func (c Client) LoadImage(ctx context.Context, archive io.Reader) ([]string, err
 
 // Backup implements Supervisor.
 func (c Client) Backup(ctx context.Context, w io.Writer) error {
-	return c.call(ctx, http.MethodGet, "/backup", nil, func(response *http.Response) error {
+	return c.call(ctx, http.MethodGet, "/backup", nil, copyTo(w))
+}
+
+// Logs implements Supervisor.
+func (c Client) Logs(ctx context.Context, w io.Writer) error {
+	return c.call(ctx, http.MethodGet, "/logs", nil, copyTo(w))
+}
+
+// Authority implements Supervisor.
+func (c Client) Authority(ctx context.Context) ([]byte, error) {
+	var certificate []byte
+	err := c.call(ctx, http.MethodGet, "/authority", nil, into(&certificate))
+	return certificate, err
+}
+
+func copyTo(w io.Writer) func(*http.Response) error {
+	return func(response *http.Response) error {
 		_, err := io.Copy(w, response.Body)
 		if failure := response.Trailer.Get(errorTrailer); failure != "" {
 			return errors.New(failure)
 		}
 		return err
-	})
+	}
 }
 
 func into(result any) func(*http.Response) error {

@@ -53,8 +53,15 @@ type Supervisor interface {
 	Down(ctx context.Context, purge bool) (pid int, err error)
 	// LoadImage puts the images of an archive on the node, and returns their names.
 	LoadImage(ctx context.Context, archive io.Reader) ([]string, error)
+	// ListImages returns the loaded images, and UnloadImage removes one.
+	ListImages(ctx context.Context) ([]Image, error)
+	UnloadImage(ctx context.Context, name string) error
 	// Backup writes an archive of package backup.
 	Backup(ctx context.Context, w io.Writer) error
+	// Logs writes a tar of the ends of the components' and the pods' logs.
+	Logs(ctx context.Context, w io.Writer) error
+	// Authority returns a certificate of the cluster's authority that vouches only for the cluster's own names.
+	Authority(ctx context.Context) ([]byte, error)
 }
 
 // atSocket calls use with a path to the socket. A socket's path holds about 100

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -39,12 +40,18 @@ func Serve(dir datadir.Dir, supervisor Supervisor) (stop func(), err error) {
 	mux.Handle("POST /images", reply(func(r *http.Request) ([]string, error) {
 		return supervisor.LoadImage(r.Context(), r.Body)
 	}))
-	mux.HandleFunc("GET /backup", func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Trailer", errorTrailer)
-		if err := supervisor.Backup(r.Context(), w); err != nil {
-			w.Header().Set(errorTrailer, err.Error())
-		}
-	})
+	mux.Handle("GET /images", reply(func(r *http.Request) ([]Image, error) {
+		return supervisor.ListImages(r.Context())
+	}))
+	mux.Handle("DELETE /images", reply(func(r *http.Request) (struct{}, error) {
+		return struct{}{}, supervisor.UnloadImage(r.Context(), r.URL.Query().Get("name"))
+	}))
+	mux.Handle("GET /authority", reply(func(r *http.Request) ([]byte, error) {
+		return supervisor.Authority(r.Context())
+	}))
+	mux.Handle("GET /backup", stream(supervisor.Backup))
+	mux.Handle("GET /logs", stream(supervisor.Logs))
+
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }()
 	return func() {
@@ -53,6 +60,15 @@ func Serve(dir datadir.Dir, supervisor Supervisor) (stop func(), err error) {
 		defer cancel()
 		_ = server.Shutdown(ctx)
 	}, nil
+}
+
+func stream(write func(context.Context, io.Writer) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Trailer", errorTrailer)
+		if err := write(r.Context(), w); err != nil {
+			w.Header().Set(errorTrailer, err.Error())
+		}
+	}
 }
 
 func reply[T any](answer func(*http.Request) (T, error)) http.HandlerFunc {

@@ -151,6 +151,8 @@ func (c Cgroup) delegate() error {
 
 // Remove deletes the cgroup and all below it, waiting for killed processes to leave.
 func (c Cgroup) Remove() error {
+	_ = c.ThawPods() // If that fails, so does the removal.
+
 	deadline := time.Now().Add(30 * time.Second)
 	for _, hierarchy := range c.Hierarchies {
 		if !strings.HasPrefix(hierarchy.Dir, cgroupRoot+"/") {

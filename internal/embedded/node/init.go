@@ -40,6 +40,7 @@ func Init() {
 	signal.Ignore(unix.SIGCHLD, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	fmt.Print(initReady)
 	_, _ = io.Copy(io.Discard, os.Stdin)
+	_ = config.Cgroup.thawPodsFromWithin() // The supervisor may have died during a backup.
 }
 
 func prepare(config Config) error {
