@@ -8,7 +8,7 @@ version=$(bin/slipway version --client | awk '{ print $2 }')
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir -p dist
-rm -f dist/slipway_* dist/SHA256SUMS
+rm -f dist/slipway_* dist/slipway-*.tgz dist/SHA256SUMS
 
 put() { install -D -m 644 "$1" "$prefix/$2"; }
 
@@ -29,7 +29,7 @@ lay_out() {
   put <(bin/slipway completion zsh) share/zsh/site-functions/_slipway
   put <(bin/slipway completion fish) share/fish/vendor_completions.d/slipway.fish
   [ "$GOOS" != windows ] || put <(bin/slipway completion powershell) share/powershell/slipway.ps1
-  for file in README.md CONTRIBUTING.md LICENSE docs/*; do put "$file" "share/doc/slipway/$file"; done
+  for file in *.md LICENSE docs/*; do put "$file" "share/doc/slipway/$file"; done
   hack/licenses.sh "$prefix/share/doc/slipway/licenses" $programs
 }
 
@@ -61,5 +61,7 @@ for platform in "$@"; do
     echo "  no .deb is made, since this machine has no dpkg-deb" >&2
   fi
 done
+tar -C packaging/chart --sort=name --owner=0 --group=0 --numeric-owner -czf "dist/slipway-$version.tgz" slipway
+install packaging/ci/slipway-ci.sh dist/
 cd dist
-sha256sum slipway_* | tee SHA256SUMS
+sha256sum slipway_* slipway-*.tgz slipway-ci.sh | tee SHA256SUMS

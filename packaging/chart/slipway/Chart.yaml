@@ -1,0 +1,7 @@
+apiVersion: v2
+name: slipway
+description: OpenShift's developer platform on unmodified Kubernetes
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.34.0-0"
