@@ -6,10 +6,10 @@ export PATH := $(TOOLS)/bin:$(PATH)
 IMAGES := .cache/images
 
 .DELETE_ON_ERROR:
-.PHONY: help build demo image images dist test test-quick test-guest faults bench lint generate clean
+.PHONY: help build demo image images dist test test-quick test-guest test-packages test-two-nodes faults bench lint generate clean
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 16
 
 build: ## Build the programs into bin/
 	@hack/build.sh
@@ -46,7 +46,7 @@ dist: build ## Build the packages into dist/; PLATFORMS="linux/arm64 darwin/arm6
 
 test: ## Run every test, on real pods too; uses sudo
 	@hack/packages.sh run test
-	@hack/tools.sh oc helm kube-apiserver kube-controller-manager
+	@hack/tools.sh actionlint shellcheck oc helm kube-apiserver kube-controller-manager
 	@$(MAKE) --no-print-directory build images dist
 	go test -vet=off -count=1 -p 1 -parallel 4 -timeout 30m -exec "$(CURDIR)/hack/as-root.sh" ./...
 
@@ -58,6 +58,17 @@ test-guest: ## Run the main job from the .deb, in an emulated machine with syste
 	@hack/packages.sh guest
 	@$(MAKE) --no-print-directory build images dist PLATFORMS=linux/amd64
 	@test/guest/run.sh
+
+test-packages: ## Run the main job from the tarball, the .deb, go install and a clone; uses sudo
+	@hack/packages.sh run
+	@$(MAKE) --no-print-directory build images dist
+	@hack/from-packages.sh $(WAYS)
+
+test-two-nodes: ## Run the main job on two nodes with a replica each, and stop one; uses sudo
+	@hack/packages.sh run test
+	@hack/tools.sh oc
+	@$(MAKE) --no-print-directory build images
+	go test -vet=off -count=1 -timeout 30m -v -exec "$(CURDIR)/hack/as-root.sh" ./test/twonode -twonode
 
 faults: build ## Try every fault point; the tests try a sample
 	go test -vet=off -count=1 -timeout 2h -v ./test/faults -faults.all
