@@ -18,9 +18,12 @@ import (
 
 	"github.com/slipway-project/slipway/internal/cli/bundle"
 	"github.com/slipway-project/slipway/internal/cli/cluster"
+	"github.com/slipway-project/slipway/internal/cli/deploy"
 	"github.com/slipway-project/slipway/internal/cli/deployconfig"
+	"github.com/slipway-project/slipway/internal/cli/export"
 	"github.com/slipway-project/slipway/internal/cli/expose"
 	"github.com/slipway-project/slipway/internal/cli/imagecmd"
+	"github.com/slipway-project/slipway/internal/cli/migrate"
 	"github.com/slipway-project/slipway/internal/cli/ownership"
 	"github.com/slipway-project/slipway/internal/cli/project"
 	"github.com/slipway-project/slipway/internal/cli/services"
@@ -55,9 +58,11 @@ func clientCommands() map[place][]clientCommand {
 			users.NewWhoami,
 		},
 		groupApps: {
+			deploy.New,
 			imagecmd.NewApp,
 			expose.New,
 			template.NewProcess,
+			migrate.New,
 			adopt(deployconfig.NewRollout, ""),
 			adopt(verbs.Scale, "  # Run three pods of a deployment config\n  slipway scale dc/web --replicas=3"),
 			adopt(set.NewCmdSet, "  # Change a deployment config, which rolls it out\n  slipway set env dc/web COLOR=blue\n  slipway set image dc/web app=quay.io/example/web:2"),
@@ -97,6 +102,7 @@ func clientCommands() map[place][]clientCommand {
 			adopt(named(explain.NewCmdExplain), "  # Show the fields of a deployment config's strategy\n  slipway explain dc.spec.strategy"),
 			adopt(verbs.APIResources, ""),
 			template.NewConvert,
+			export.New,
 		},
 		groupDebug: {
 			adopt(deployconfig.NewLogs, "  # Follow a deployment config's rollout or, once that is complete, one of its pods\n  slipway logs -f dc/web"),
