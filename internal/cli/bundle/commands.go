@@ -22,7 +22,7 @@ const defaultBase = "openshift/apb-base:latest"
 type author struct {
 	factory cmdutil.Factory
 	genericiooptions.IOStreams
-	base string
+	base, registry string
 }
 
 // New returns `bundle` and its subcommands.
@@ -63,6 +63,7 @@ func (a *author) newValidate() *cobra.Command {
 func (a *author) withImage(cmd *cobra.Command, use func(context.Context, *folder, v1.Image) error) *cobra.Command {
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.Flags().StringVar(&a.base, "base", defaultBase, "the base image: a docker archive, or PROJECT/NAME:TAG in the cluster's registry")
+	cmd.Flags().StringVar(&a.registry, "registry", "", "the registry's HOST:PORT, if the cluster does not publish one")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		bundle, err := openFolder(args, a.ErrOut)
 		if err != nil {

@@ -16,10 +16,10 @@ func (a *author) baseImage(ctx context.Context) (v1.Image, error) {
 	if _, err := os.Stat(a.base); err == nil || strings.HasSuffix(a.base, ".tar") {
 		return tarball.ImageFromPath(a.base, nil)
 	}
-	return imagecmd.Fetch(ctx, a.factory, a.base)
+	return imagecmd.Fetch(ctx, a.factory, a.registry, a.base)
 }
 
 // push returns the name under which pods pull the image.
 func (a *author) push(ctx context.Context, target string, image v1.Image) (string, error) {
-	return imagestream.Registry + "/" + target, imagecmd.Push(ctx, a.factory, target, image)
+	return imagestream.Registry + "/" + target, imagecmd.Push(ctx, a.factory, a.registry, target, image)
 }

@@ -46,7 +46,7 @@ func NewPush(f cmdutil.Factory, io genericiooptions.IOStreams) *cobra.Command {
 				return fmt.Errorf("reading %s: %w", args[0], err)
 			}
 			defer cleanUp()
-			if err := push(cmd.Context(), f, host, args[1], image); err != nil {
+			if err := Push(cmd.Context(), f, host, args[1], image); err != nil {
 				return err
 			}
 			id, err := partial.Digest(image)
@@ -58,12 +58,8 @@ func NewPush(f cmdutil.Factory, io genericiooptions.IOStreams) *cobra.Command {
 	return cmd
 }
 
-// Push sends an image to [PROJECT/]NAME[:TAG] of the integrated registry.
-func Push(ctx context.Context, f cmdutil.Factory, target string, image v1.Image) error {
-	return push(ctx, f, "", target, image)
-}
-
-func push(ctx context.Context, f cmdutil.Factory, host, target string, image remote.Taggable) error {
+// Push sends an image to [PROJECT/]NAME[:TAG] of the integrated registry. An empty host is the one that the cluster publishes.
+func Push(ctx context.Context, f cmdutil.Factory, host, target string, image remote.Taggable) error {
 	tag, options, err := reach(ctx, f, host, target, true)
 	if err != nil {
 		return err
@@ -77,8 +73,8 @@ func push(ctx context.Context, f cmdutil.Factory, host, target string, image rem
 }
 
 // Fetch returns the image at [PROJECT/]NAME[:TAG] of the integrated registry. Its layers are read on demand.
-func Fetch(ctx context.Context, f cmdutil.Factory, target string) (v1.Image, error) {
-	tag, options, err := reach(ctx, f, "", target, false)
+func Fetch(ctx context.Context, f cmdutil.Factory, host, target string) (v1.Image, error) {
+	tag, options, err := reach(ctx, f, host, target, false)
 	if err != nil {
 		return nil, err
 	}
