@@ -64,7 +64,7 @@ func Install(server *apiserver.Server, config *restclient.Config, cluster client
 		return err
 	}
 	return server.Install(Group, map[string]rest.Storage{
-		"deploymentconfigs":             dcs,
+		"deploymentconfigs":             configREST{dcs},
 		"deploymentconfigs/status":      dcs.Subresource(statusStrategy{}),
 		"deploymentconfigs/scale":       scaleREST{dcs},
 		"deploymentconfigs/instantiate": instantiateREST{dcs, cluster},

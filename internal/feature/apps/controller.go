@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	appsv1 "github.com/openshift/api/apps/v1"
@@ -34,8 +35,6 @@ const (
 	tick = time.Second
 	// refusedPause is how long a step that the API server refused waits to be tried again.
 	refusedPause = 3 * time.Second
-	// stepsPerTurn keeps one config from holding a worker.
-	stepsPerTurn = 20
 )
 
 // reconciler observes a config, asks package rollout for the next step, and takes it.
@@ -45,6 +44,7 @@ type reconciler struct {
 	config       *rest.Config
 	events       *events.Recorder
 	throttle     statusThrottle
+	writes       ownWrites
 }
 
 // AddController adds the controller that rolls out deployment configs.
@@ -95,43 +95,30 @@ func (r *reconciler) triggeredBy(ctx context.Context, stream client.Object) []re
 	return requests
 }
 
-// Reconcile lets the cache say whether there is anything to do, but does it only on what the API
-// server says: a step that rested on a stale view of another object could take away too many pods.
+// Reconcile lets the cache say whether there is anything to do, and then gives the config a turn.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	o, err := r.cached.observe(ctx, req.NamespacedName)
-	if r.tell(o); o == nil || r.throttle.next(o) == nil {
-		return revisit(o), err
+	if err != nil {
+		return reconcile.Result{}, err
 	}
-	refusals, live := map[string]string{}, r.live
-	o = nil
-	for range stepsPerTurn {
-		if o == nil {
-			if o, err = live.observe(ctx, req.NamespacedName); o == nil {
-				return reconcile.Result{}, err
-			}
-			o.Refusals = refusals
-			r.tell(o) // One turn can make several revisions.
-		}
-		step := r.throttle.next(o)
-		if step == nil {
-			return revisit(o), nil
-		}
-		// The cache would go on naming a revision that has been pruned.
-		live.listing = live.listing || step.Verb == rollout.Delete
-		switch err := r.take(ctx, o.Config, step); {
-		case err == nil:
-			r.throttle.took(o, step)
-			r.report(o.Config, step.Event)
-			o = withResult(o, step)
-		case step.Key != "" && refused(err):
-			refusals[step.Key] = err.Error()
-		case apierrors.IsConflict(err), apierrors.IsNotFound(err):
-			o = nil
-		default:
-			return reconcile.Result{}, err
-		}
+	if o == nil {
+		r.writes.forget(req.NamespacedName)
+		return reconcile.Result{}, nil
 	}
-	return reconcile.Result{RequeueAfter: 50 * time.Millisecond}, nil
+
+	r.tell(o)
+	if r.throttle.next(o) == nil {
+		return revisit(o), nil
+	}
+
+	t := &turn{reconciler: r, key: req.NamespacedName, refusals: map[string]string{}}
+	switch last := r.writes.of(req.NamespacedName); {
+	case last.shownIn(o):
+		t.seen = o
+	case time.Since(last.at) < tick: // The write's own event will bring the next turn sooner than a list would answer.
+		return reconcile.Result{RequeueAfter: tick}, nil
+	}
+	return t.run(ctx)
 }
 
 func revisit(o *rollout.Observed) reconcile.Result {
@@ -163,7 +150,11 @@ func (r *reconciler) take(ctx context.Context, dc *appsv1.DeploymentConfig, step
 		return r.client.Create(ctx, obj)
 	case rollout.Update:
 		// A patch keeps the fields of a newer Kubernetes that these types do not know.
-		return r.client.Patch(ctx, obj, client.MergeFromWithOptions(step.Before, client.MergeFromWithOptimisticLock{}))
+		patch := client.MergeFromWithOptions(step.Before, client.MergeFromWithOptimisticLock{})
+		if _, toConfig := obj.(*appsv1.DeploymentConfig); toConfig {
+			return r.client.Patch(ctx, obj, patch, client.FieldOwner(triggerManager))
+		}
+		return r.client.Patch(ctx, obj, patch)
 	case rollout.UpdateStatus:
 		return r.client.Status().Update(ctx, obj)
 	case rollout.Delete:
@@ -176,24 +167,20 @@ func (r *reconciler) take(ctx context.Context, dc *appsv1.DeploymentConfig, step
 
 // withResult returns the observation as it is after a step, or nil if it must be made anew.
 func withResult(o *rollout.Observed, step *rollout.Step) *rollout.Observed {
-	if rc, ok := step.Object.(*corev1.ReplicationController); ok && step.Verb == rollout.Create && !rollout.PodsMatter(*o) {
-		o.Controllers = append(o.Controllers, *rc)
+	if dc, ok := step.Object.(*appsv1.DeploymentConfig); ok {
+		o.Config = dc
 		return o
 	}
-	if step.Verb == rollout.Create || step.Verb == rollout.Delete {
+
+	written, ok := step.Object.(*corev1.ReplicationController)
+	if !ok || step.Verb != rollout.Update && rollout.PodsMatter(*o) {
 		return nil
 	}
-	switch written := step.Object.(type) {
-	case *appsv1.DeploymentConfig:
-		o.Config = written
-	case *corev1.ReplicationController:
-		for i := range o.Controllers {
-			if o.Controllers[i].UID == written.UID {
-				o.Controllers[i] = *written
-			}
-		}
-	default:
-		return nil
+
+	// The slice is copied because the step, and the revisions that were read from it, point into it.
+	o.Controllers = slices.DeleteFunc(slices.Clone(o.Controllers), func(rc corev1.ReplicationController) bool { return rc.UID == written.UID })
+	if step.Verb != rollout.Delete {
+		o.Controllers = append(o.Controllers, *written)
 	}
 	return o
 }
@@ -209,9 +196,6 @@ func (r *reconciler) report(dc *appsv1.DeploymentConfig, e rollout.Event) {
 
 // tell reports outcomes from the revisions' records, so none is lost with a reply or in a crash.
 func (r *reconciler) tell(o *rollout.Observed) {
-	if o == nil {
-		return
-	}
 	for _, outcome := range rollout.Outcomes(*o) {
 		r.events.Tell(o.Config, outcome)
 	}

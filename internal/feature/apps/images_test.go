@@ -137,3 +137,41 @@ func TestATagImagesHookActsAsTheDeployer(t *testing.T) {
 	a.send(dc, "replace")
 	a.reaches("web-1:Complete:0 web-2:Complete:2 web-3:Failed:0", `:deployer" cannot update resource "imagestreamtags"`)
 }
+
+func TestPointingATriggerAtAnotherTagNeverRunsThePlaceholder(t *testing.T) {
+	for _, command := range []string{"apply", "apply --server-side", "replace"} {
+		for _, automatic := range []bool{false, true} {
+			t.Run(fmt.Sprint(command, " ", automatic), func(t *testing.T) {
+				a := newApp(t)
+				dc := triggered(automatic, "placeholder")
+				a.release(firstImage)
+				a.send(dc, strings.Fields(strings.Replace(command, "replace", "create", 1))...)
+				if !automatic {
+					a.OC("rollout", "latest", "dc/web")
+				}
+				a.reaches("web-1:Complete:2", rolledOut)
+
+				dc.Spec.Triggers[1].ImageChangeParams.From.Name = "web:next"
+				a.send(dc, strings.Fields(command)...)
+				a.send(dc, strings.Fields(command)...)
+				a.reaches("web-1:Complete:2", rolledOut)
+
+				a.OC("tag", "--source=docker", "--reference", secondImage, "web:next")
+				if !automatic {
+					a.OC("rollout", "latest", "dc/web")
+				}
+				a.reaches("web-1:Complete:0 web-2:Complete:2", rolledOut)
+				a.runs(secondImage)
+			})
+		}
+	}
+}
+
+func TestAStoredOwnerOfTheImageDoesNotStopApply(t *testing.T) {
+	a := newApp(t)
+	a.release(firstImage)
+	a.send(triggered(false, " "), "apply", "--server-side")
+	a.OC("set", "image", "dc/web", "web="+secondImage, "--field-manager=slipway")
+	a.send(triggered(false, " "), "apply", "--server-side")
+	a.shows("get dc -o wide", secondImage)
+}

@@ -89,7 +89,7 @@ func (r instantiateREST) refreshImages(ctx context.Context, dc *appsv1.Deploymen
 	}
 	for c := range configs.Containers(&dc.Spec.Template.Spec) {
 		t := configs.TriggerFor(dc, c.Name)
-		if t != nil && (configs.IsBlank(c.Image) || t.LastTriggeredImage == "" && (refresh || dc.Status.LatestVersion == 0)) {
+		if t != nil && (imagestream.IsBlank(c.Image) || t.LastTriggeredImage == "" && (refresh || dc.Status.LatestVersion == 0)) {
 			return apierrors.NewBadRequest(fmt.Sprintf("cannot roll out %q because it contains unresolved images: container %q has none from image stream tag %s",
 				dc.Name, c.Name, imagestream.TagOf(dc.Namespace, t.From)))
 		}

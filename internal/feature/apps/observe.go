@@ -78,8 +78,6 @@ type observer struct {
 	// live, if set, is asked instead of the cache.
 	live   client.Reader
 	images imagestream.Resolver
-	// listing has it list the revisions, and not ask for those that the cache names.
-	listing bool
 }
 
 // observe returns nil if there is no config to act on. Objects from the cache are not copied.
@@ -109,9 +107,7 @@ func (b observer) family(ctx context.Context, key client.ObjectKey) (*appsv1.Dep
 	if b.live == nil {
 		return dc, cached.Items, b.cache.Get(ctx, key, dc)
 	}
-	if dc, controllers := b.refresh(ctx, key, cached.Items); dc != nil {
-		return dc, controllers, nil
-	}
+
 	// Controllers are read before the config. The other way round, a config that still looked alive
 	// could adopt what its own deletion had just orphaned.
 	if err := b.live.List(ctx, &live, client.InNamespace(key.Namespace), client.MatchingLabels{rollout.ConfigLabel: key.Name}); err != nil {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
@@ -36,11 +37,18 @@ func (strategy) PrepareForCreate(_ context.Context, dc *appsv1.DeploymentConfig)
 	for _, trigger := range configs.ImageTriggers(dc) {
 		trigger.LastTriggeredImage = ""
 	}
+	configs.NotePlaceholders(dc, nil)
 }
 
 func (strategy) PrepareForUpdate(ctx context.Context, dc, old *appsv1.DeploymentConfig) {
 	configs.SetDefaults(dc)
-	keepImages(ctx, dc, old)
+	if writtenByTrigger(dc) {
+		dc.ManagedFields = old.ManagedFields
+	} else {
+		configs.NotePlaceholders(dc, old)
+		keepImages(ctx, dc, old)
+	}
+
 	asked := asksForRollout(dc, old)
 	dc.Status = *old.Status.DeepCopy()
 	if asked {
@@ -69,8 +77,8 @@ func keepImages(ctx context.Context, dc, old *appsv1.DeploymentConfig) {
 	configs.KeepImages(dc, old)
 	for c := range configs.Containers(&written.Spec.Template.Spec) {
 		t, kept := configs.TriggerFor(written, c.Name), configs.Container(&dc.Spec.Template.Spec, c.Name)
-		before := configs.TriggerFor(old, c.Name)
-		if t != nil && before != nil && before.Automatic && t.LastTriggeredImage == before.LastTriggeredImage && !configs.IsBlank(c.Image) && kept.Image != c.Image {
+		before, unchanged := configs.TriggerFor(old, c.Name), c.Image == imagestream.Placeholders(old)[c.Name]
+		if t != nil && before != nil && before.Automatic && t.LastTriggeredImage == before.LastTriggeredImage && !unchanged && !imagestream.IsBlank(c.Image) && kept.Image != c.Image {
 			warning.AddWarning(ctx, "", fmt.Sprintf("container %q keeps the image from its automatic trigger on %s; "+
 				"to set one yourself, first run: oc set triggers dc/%s --manual", c.Name, t.From.Name, dc.Name))
 		}

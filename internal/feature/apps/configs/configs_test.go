@@ -126,29 +126,66 @@ func TestWhatWillNotTakeEffectIsWarnedOf(t *testing.T) {
 	}
 }
 
+func TestRollingBounds(t *testing.T) {
+	for given, want := range map[string]string{
+		"{}": "25% 25%", "{maxSurge: 1}": "1 0", "{maxUnavailable: 50%}": "0 50%", "{maxSurge: 2, maxUnavailable: 3}": "2 3",
+		"{maxSurge: 0}": "0 25%", "{maxSurge: 0%}": "0% 25%", "{maxUnavailable: 0}": "25% 0",
+	} {
+		p := config(t, "spec: {strategy: {rollingParams: "+given+"}}").Spec.Strategy.RollingParams
+		if got := p.MaxSurge.String() + " " + p.MaxUnavailable.String(); got != want {
+			t.Errorf("%s gives the surge and unavailability %s, want %s", given, got, want)
+		}
+	}
+}
+
 func TestAManifestDoesNotUndoATrigger(t *testing.T) {
 	for _, c := range []struct {
-		name                 string
-		automatic            bool
-		image, applied, want string
+		name             string
+		automatic        bool
+		tag, image, want string
 	}{
-		{"automatic, blank", true, " ", "edited", "web@1"},
-		{"automatic, placeholder", true, "web", "edited", "web@1"},
-		{"manual, blank", false, "", "edited", "web@1"},
-		{"manual, placeholder applied again", false, "web", "original", "web@1"},
-		{"manual, another image", false, "web:2", "edited", "web:2"},
+		{"automatic, blank", true, "web:1", " ", "web@1"},
+		{"automatic, placeholder", true, "web:1", "placeholder", "web@1"},
+		{"automatic, another image", true, "web:1", "other", "web@1"},
+		{"automatic, another tag", true, "web:2", "placeholder", "web@1"},
+		{"automatic, another tag, blank", true, "web:2", " ", " "},
+		{"manual, blank", false, "web:1", "", "web@1"},
+		{"manual, placeholder", false, "web:1", "placeholder", "web@1"},
+		{"manual, another tag", false, "web:2", "placeholder", "web@1"},
+		{"manual, another tag, blank", false, "web:2", " ", "web@1"},
+		{"manual, another image", false, "web:1", "other", "other"},
 	} {
-		manifest := func(image, applied string) *appsv1.DeploymentConfig {
-			dc := config(t, "spec: {triggers: [{type: ImageChange, imageChangeParams: {containerNames: [web], from: {name: web}}}]}")
-			dc.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: applied}
+		write := func(tag, image string, old *appsv1.DeploymentConfig) *appsv1.DeploymentConfig {
+			dc := config(t, "spec: {triggers: [{type: ImageChange, imageChangeParams: {containerNames: [web], from: {name: '"+tag+"'}}}]}")
 			dc.Spec.Template.Spec.Containers[0].Image, configs.ImageTriggers(dc)[0].Automatic = image, c.automatic
+			dc.Status.LatestVersion = 1
+			configs.NotePlaceholders(dc, old)
+			if old != nil {
+				configs.KeepImages(dc, old)
+			}
 			return dc
 		}
-		old, dc := manifest("web", "original"), manifest(c.image, c.applied)
-		configs.Fire(old, configs.ImageTriggers(old)[0], "web@1")
-		configs.KeepImages(dc, old)
-		if image, last := dc.Spec.Template.Spec.Containers[0].Image, configs.ImageTriggers(dc)[0].LastTriggeredImage; image != c.want || last != "web@1" {
-			t.Errorf("%s: the image is %q and the trigger's %q, want %q and web@1", c.name, image, last, c.want)
+
+		dc := write("web:1", "placeholder", nil)
+		configs.Fire(dc, configs.ImageTriggers(dc)[0], "web@1")
+		for round := range 2 {
+			dc = write(c.tag, c.image, dc)
+			if image := dc.Spec.Template.Spec.Containers[0].Image; image != c.want {
+				t.Errorf("%s: write %d gives the image %q, want %q", c.name, round+1, image, c.want)
+			}
 		}
+	}
+}
+
+func TestAnImageThatIsSetOnPurposeMayEqualThePlaceholder(t *testing.T) {
+	old := config(t, "spec: {triggers: [{type: ImageChange, imageChangeParams: {containerNames: [web], from: {name: web}}}]}")
+	configs.NotePlaceholders(old, nil)
+	configs.Fire(old, configs.ImageTriggers(old)[0], "web@1")
+
+	dc := old.DeepCopy()
+	dc.Spec.Template.Spec.Containers[0].Image = "web:1"
+	configs.KeepImages(dc, old)
+	if image := dc.Spec.Template.Spec.Containers[0].Image; image != "web:1" {
+		t.Errorf("the image is %q", image)
 	}
 }

@@ -53,12 +53,21 @@ func defaultStrategy(s *appsv1.DeploymentStrategy) {
 		orPointer(&p.UpdatePeriodSeconds, 1)
 		orPointer(&p.IntervalSeconds, 1)
 		orPointer(&p.TimeoutSeconds, appsutil.DefaultRollingTimeoutSeconds)
-		orPointer(&p.MaxSurge, intstr.FromString("25%"))
-		orPointer(&p.MaxUnavailable, intstr.FromString("25%"))
+		surge, unavailable := defaultBound(p.MaxUnavailable), defaultBound(p.MaxSurge)
+		orPointer(&p.MaxSurge, surge)
+		orPointer(&p.MaxUnavailable, unavailable)
 	}
 	if p := s.RecreateParams; p != nil {
 		orPointer(&p.TimeoutSeconds, appsutil.DefaultRecreateTimeoutSeconds)
 	}
+}
+
+// defaultBound is the default of one of a rolling update's two bounds. It is 0 if the other alone lets pods move.
+func defaultBound(other *intstr.IntOrString) intstr.IntOrString {
+	if other == nil || *other == intstr.FromInt32(0) || *other == intstr.FromString("0%") {
+		return intstr.FromString("25%")
+	}
+	return intstr.FromInt32(0)
 }
 
 func defaultHook(hook *appsv1.LifecycleHook, containers []corev1.Container) {

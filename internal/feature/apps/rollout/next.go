@@ -28,7 +28,7 @@ type Observed struct {
 	// Pods are the app's pods and those of hooks and custom deployers. They matter only while
 	// some revision is not complete.
 	Pods []corev1.Pod
-	// Images is what the tags of the config's triggers point to, for those that exist.
+	// Images is what the tags of the config's triggers point to, or "".
 	Images map[imagestream.Tag]string
 	// Refusals holds the API server's reasons for refusing steps, by Step.Key.
 	Refusals map[string]string

@@ -40,19 +40,6 @@ func History(dc *appsv1.DeploymentConfig, controllers []corev1.ReplicationContro
 	return history
 }
 
-// InUse names the revisions that have pods or may be given some: all but those that a later
-// complete one has replaced, and that have been seen to be empty.
-func InUse(dc *appsv1.DeploymentConfig, controllers []corev1.ReplicationController) (names []string) {
-	replaced := false
-	for _, r := range slices.Backward(History(dc, controllers)) {
-		if !replaced || r.replicas() > 0 || r.Status.Replicas > 0 || !r.counted() {
-			names = append(names, r.Name)
-		}
-		replaced = replaced || r.Complete()
-	}
-	return names
-}
-
 // Highest returns the config's highest version, counting the revisions that it has yet to adopt, and
 // the config that the version was made from, if that is known.
 func Highest(dc *appsv1.DeploymentConfig, controllers []corev1.ReplicationController) (int64, *appsv1.DeploymentConfig) {

@@ -84,9 +84,28 @@ func (s *situation) shrink(target *Revision, b bounds) *Step {
 func (s *situation) room(b bounds) int32 {
 	room := b.ceiling
 	for _, r := range s.history {
-		room -= max(r.replicas(), r.Status.Replicas)
+		room -= max(r.replicas(), s.undeleted(r))
 	}
 	return room
+}
+
+// undeleted counts a revision's pods that are not being deleted. The pods show a deletion
+// one round of Kubernetes' controller sooner than the revision's status does.
+func (s *situation) undeleted(r *Revision) int32 {
+	var seen, staying int32
+	for i := range s.Pods {
+		if pod := &s.Pods[i]; metav1.IsControlledBy(pod, r) && !ended(pod) {
+			seen++
+			if pod.DeletionTimestamp == nil {
+				staying++
+			}
+		}
+	}
+
+	if seen < r.Status.Replicas { // The view of the pods is behind, or ahead by more than it can tell.
+		return r.Status.Replicas
+	}
+	return min(staying, r.Status.Replicas)
 }
 
 // growth is how many pods target can get now.

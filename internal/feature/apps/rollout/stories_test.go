@@ -276,19 +276,20 @@ func TestAPlainRollingUpdateAsksForPodsInItsFirstWrite(t *testing.T) {
 	}
 }
 
-func TestOnlyReplacedAndEmptyRevisionsAreOutOfUse(t *testing.T) {
-	w := newWorld(t, 2, recreate(appsv1.RecreateDeploymentStrategyParams{}))
-	expect := func(want ...string) {
+func TestANewPodIsAskedForOnceAnOldOneIsStopping(t *testing.T) {
+	w := established(t, rolling(rollingParams{}))
+	w.setImage("second")
+	decide := func(want string) {
 		t.Helper()
-		if got := rollout.InUse(w.dc, w.controllers); !slices.Equal(got, want) {
-			t.Errorf("of %s, %v are in use, want %v", w.summary(), got, want)
+		for step := rollout.Next(w.observe()); step != nil; step = rollout.Next(w.observe()) {
+			w.take(step)
+		}
+		if got := w.summary(); got != want {
+			t.Fatalf("got %s, want %s", got, want)
 		}
 	}
-	for _, image := range []string{"first", "second", brokenImage} {
-		w.setImage(image)
-		w.settle()
-	}
-	expect("web-3", "web-2") // The second is empty, but a failure goes back to it.
-	*w.controller("web-1").Spec.Replicas = 1
-	expect("web-3", "web-2", "web-1")
+
+	decide("1:Complete:3 2:Running:1") // A fifth pod would be one more than the surge allows.
+	w.replicate(w.controller("web-1")) // It stops a pod, and still reports four.
+	decide("1:Complete:3 2:Running:2")
 }

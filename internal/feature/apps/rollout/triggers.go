@@ -98,7 +98,7 @@ func (s *situation) missingImage() string {
 		t := configs.TriggerFor(dc, c.Name)
 		switch {
 		case t == nil:
-		case !configs.IsBlank(c.Image) && (t.LastTriggeredImage != "" || dc.Status.LatestVersion > 0):
+		case !imagestream.IsBlank(c.Image) && (t.LastTriggeredImage != "" || dc.Status.LatestVersion > 0):
 		case t.Automatic:
 			return fmt.Sprintf("container %q waits for an image in image stream tag %s", c.Name, imagestream.TagOf(dc.Namespace, t.From))
 		default:
