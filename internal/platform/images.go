@@ -3,10 +3,14 @@ package platform
 import (
 	"context"
 	"crypto/tls"
+	"net/http"
+	"os"
 	"path/filepath"
+	"slices"
 
 	configv1 "github.com/openshift/api/config/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -39,9 +43,15 @@ func imagesPart() Part {
 }
 
 func imageSources(env *Env) *images.Sources {
+	guard := tenantDialer(env)
+	transport := func(project string) *http.Transport { return guard.For(project).Transport() }
 	return &images.Sources{
 		Client: env.Client, Authorizer: env.API.Authorizer(),
-		Importer: importer.New(env.Client, tenantDialer(env).Transport(), imageConfig(env)),
+		Importer: importer.New(env.Client, transport, imageConfig(env)),
+		Offline:  os.Getenv("SLIPWAY_OFFLINE") == "true",
+		IsPlatform: func(who user.Info) bool {
+			return who.GetName() == install.User || slices.Contains(who.GetGroups(), serviceaccount.MakeNamespaceGroupName(env.Namespace))
+		},
 	}
 }
 
@@ -62,6 +72,7 @@ func serveImages(_ context.Context, env *Env) error {
 		config := &tls.Config{GetCertificate: env.GetCertificate}
 		return registry.Serve(ctx, env.ListenAddress(install.RegistryPort), config, whileManaged(env, operator, integrated))
 	})
+	env.Go(operator, integrated.PruneAutomatically)
 	reportHealth(env, operator, integrated.Health)
 	published := env.Published(install.RegistryPort)
 	if published == "" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -111,13 +112,16 @@ func (o *newApp) run(ctx context.Context, args []string) error {
 	return printer.PrintObj(manifest.List(objects), o.Out)
 }
 
+// sourceCode matches a URL, BUILDER~SOURCE, a git address and a folder's path. No image has such a name.
+var sourceCode = regexp.MustCompile(`://|~|^git@|\.git$|^[./]`)
+
 func (o *newApp) objects(ctx context.Context, name string) ([]manifest.Object, error) {
 	guess := o.image+o.stream+o.template+o.file == ""
 	if info, err := os.Stat(name); o.file != "" || guess && err == nil && info.Mode().IsRegular() && strings.Contains(name, ".") {
 		return o.fromFile(ctx, name)
 	}
-	if guess && (strings.Contains(name, "://") || strings.Contains(name, "~") || name == "." || strings.HasSuffix(name, ".git")) {
-		return nil, errors.New("builds from source are not offered yet; build the image yourself and use `slipway image push`, or pass a manifest with -f")
+	if guess && sourceCode.MatchString(name) {
+		return nil, errors.New("this looks like source code; use `slipway deploy FOLDER` for a folder, or `oc new-app` for a git repository")
 	}
 	for _, project := range []string{o.c.Namespace, imagestream.SharedProject} {
 		key, tag, err := streamTag(name, project)

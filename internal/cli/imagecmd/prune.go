@@ -18,9 +18,10 @@ import (
 func NewPrune(f cmdutil.Factory, io genericiooptions.IOStreams) *cobra.Command {
 	var options registry.PruneOptions
 	cmd := &cobra.Command{
-		Use:     "prune",
-		Short:   "Free the images that nothing uses",
-		Long:    "Remove old revisions of tags in every project, and then the images that no stream or workload names.",
+		Use:   "prune",
+		Short: "Free the images that nothing uses",
+		Long: "Remove old revisions of tags in every project, and then the images that no stream, workload, build or Helm release names. " +
+			"The cluster also does this by itself, and then keeps ten revisions of each tag.",
 		Example: "  slipway image prune --dry-run\n  slipway image prune --keep-tag-revisions 1 --keep-younger-than 0",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -51,7 +52,7 @@ func NewPrune(f cmdutil.Factory, io genericiooptions.IOStreams) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&options.KeepTagRevisions, "keep-tag-revisions", 3, "how many of each tag's latest images to keep")
-	flags.DurationVar(&options.KeepYoungerThan.Duration, "keep-younger-than", time.Hour, "also keep the revisions of a tag that are younger than this")
+	flags.DurationVar(&options.KeepYoungerThan.Duration, "keep-younger-than", time.Hour, "also keep the images, and the revisions of a tag, that are younger than this")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "only say what would be removed")
 	return cmd
 }

@@ -3,6 +3,8 @@ package imagestream
 import (
 	"cmp"
 	"slices"
+	"strconv"
+	"strings"
 
 	imagev1 "github.com/openshift/api/image/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,10 +14,21 @@ import (
 // MaxHistory bounds a tag's history, so that a busy stream still fits in one object.
 const MaxHistory = 100
 
+// KeepAnnotation on a stream raises how many revisions of each tag pruning keeps.
+const KeepAnnotation = "slipway.io/keep-tag-revisions"
+
+// KeptRevisions returns what a stream's KeepAnnotation asks for, or 0.
+func KeptRevisions(stream *imagev1.ImageStream) int {
+	n, _ := strconv.Atoi(stream.Annotations[KeepAnnotation]) // Validation has checked it.
+	return n
+}
+
 // Spec returns the named tag of stream's spec, or nil.
 func Spec(stream *imagev1.ImageStream, tag string) *imagev1.TagReference {
-	if i := slices.IndexFunc(stream.Spec.Tags, func(t imagev1.TagReference) bool { return t.Name == tag }); i >= 0 {
-		return &stream.Spec.Tags[i]
+	for i := range stream.Spec.Tags {
+		if stream.Spec.Tags[i].Name == tag {
+			return &stream.Spec.Tags[i]
+		}
 	}
 	return nil
 }
@@ -31,18 +44,22 @@ func SetSpec(stream *imagev1.ImageStream, tag imagev1.TagReference) {
 
 // History returns the named tag of stream's status, or nil.
 func History(stream *imagev1.ImageStream, tag string) *imagev1.NamedTagEventList {
-	if i := slices.IndexFunc(stream.Status.Tags, func(t imagev1.NamedTagEventList) bool { return t.Tag == tag }); i >= 0 {
-		return &stream.Status.Tags[i]
+	for i := range stream.Status.Tags {
+		if stream.Status.Tags[i].Tag == tag {
+			return &stream.Status.Tags[i]
+		}
 	}
 	return nil
 }
 
 func ensureHistory(stream *imagev1.ImageStream, tag string) *imagev1.NamedTagEventList {
-	if History(stream, tag) == nil {
-		stream.Status.Tags = append(stream.Status.Tags, imagev1.NamedTagEventList{Tag: tag})
-		slices.SortFunc(stream.Status.Tags, func(a, b imagev1.NamedTagEventList) int { return cmp.Compare(a.Tag, b.Tag) })
+	if history := History(stream, tag); history != nil {
+		return history
 	}
-	return History(stream, tag)
+
+	i, _ := slices.BinarySearchFunc(stream.Status.Tags, tag, func(h imagev1.NamedTagEventList, tag string) int { return cmp.Compare(h.Tag, tag) })
+	stream.Status.Tags = slices.Insert(stream.Status.Tags, i, imagev1.NamedTagEventList{Tag: tag})
+	return &stream.Status.Tags[i]
 }
 
 // Record points a tag, and the aliases that follow it, at the image of event.
@@ -71,8 +88,12 @@ func Record(stream *imagev1.ImageStream, tag string, event imagev1.TagEvent) {
 func followers(stream *imagev1.ImageStream, tag string) []string {
 	tags := []string{tag}
 	for i := 0; i < len(tags); i++ {
-		for _, spec := range stream.Spec.Tags {
-			if Target(stream, spec.Name) == tags[i] && !slices.Contains(tags, spec.Name) {
+		for j := range stream.Spec.Tags {
+			spec := &stream.Spec.Tags[j]
+			if spec.From == nil || !strings.HasSuffix(spec.From.Name, tags[i]) { // Parsing each name would be slow in a large stream.
+				continue
+			}
+			if targetOf(stream, spec) == tags[i] && !slices.Contains(tags, spec.Name) {
 				tags = append(tags, spec.Name)
 			}
 		}
@@ -82,7 +103,11 @@ func followers(stream *imagev1.ImageStream, tag string) []string {
 
 // Target returns the tag that an alias follows, or "" for any other tag.
 func Target(stream *imagev1.ImageStream, tag string) string {
-	if spec := Spec(stream, tag); spec != nil && spec.From != nil && spec.From.Kind == KindTag {
+	return targetOf(stream, Spec(stream, tag))
+}
+
+func targetOf(stream *imagev1.ImageStream, spec *imagev1.TagReference) string {
+	if spec != nil && spec.From != nil && spec.From.Kind == KindTag {
 		if origin, err := OriginOf(stream, spec.From); err == nil && origin.Alias {
 			return origin.Tag
 		}

@@ -23,12 +23,6 @@ const (
 // SharedProject holds the streams that everyone may use.
 const SharedProject = "openshift"
 
-// CacheName follows the project's name in the repository of its build cache. No stream can have this name.
-const CacheName = "slipway/build-cache"
-
-// CacheRepository returns where a project's builds keep their layers, without the registry's host.
-func CacheRepository(project string) string { return project + "/" + CacheName }
-
 // OnDemandAnnotation, set to "true", leaves a stream's tags unimported until somebody reads the stream.
 const OnDemandAnnotation = "slipway.io/import-on-first-use"
 

@@ -2,12 +2,14 @@ package imagestream
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 
 	imagev1 "github.com/openshift/api/image/v1"
 	"github.com/openshift/library-go/pkg/image/reference"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -34,7 +36,7 @@ func Stamp(stream, old *imagev1.ImageStream) (changed []string) {
 	for i := range stream.Spec.Tags {
 		tag := &stream.Spec.Tags[i]
 		tag.ReferencePolicy.Type = cmp.Or(tag.ReferencePolicy.Type, imagev1.SourceTagReferencePolicy)
-		if was := Spec(old, tag.Name); was != nil && sameSource(tag, was) && (tag.Generation == nil || *tag.Generation != 0) {
+		if was := Spec(old, tag.Name); was != nil && sameSource(tag, was) && samePlatform(stream, old, tag, was) && (tag.Generation == nil || *tag.Generation != 0) {
 			tag.Generation = new(generationOf(was))
 			continue
 		}
@@ -44,9 +46,11 @@ func Stamp(stream, old *imagev1.ImageStream) (changed []string) {
 	if old.Generation == 0 || !equality.Semantic.DeepEqual(stream.Spec, old.Spec) {
 		stream.Generation++
 	}
+
+	refetched := sets.New(changed...)
 	for _, was := range old.Spec.Tags { // A tag that is no longer imported keeps its images, but cannot be failing.
 		now, history := Spec(stream, was.Name), History(stream, was.Name)
-		if history == nil || now != nil && !slices.Contains(changed, was.Name) {
+		if history == nil || now != nil && !refetched.Has(was.Name) {
 			continue
 		}
 		if history.Conditions = nil; len(history.Items) == 0 {
@@ -65,12 +69,27 @@ func sameSource(a, b *imagev1.TagReference) bool {
 		a.ImportPolicy.Insecure == b.ImportPolicy.Insecure && a.ImportPolicy.ImportMode == b.ImportPolicy.ImportMode
 }
 
+// Preferred returns the operating system and the architecture to take from a manifest list, or "" for the cluster's own.
+func Preferred(stream *imagev1.ImageStream, tag *imagev1.TagReference) (os, architecture string) {
+	of := func(key string) string { return cmp.Or(tag.Annotations[key], stream.Annotations[key]) }
+	return of(imagev1.ImporterPreferOSAnnotation), of(imagev1.ImporterPreferArchAnnotation)
+}
+
+func samePlatform(stream, old *imagev1.ImageStream, tag, was *imagev1.TagReference) bool {
+	os, architecture := Preferred(stream, tag)
+	oldOS, oldArchitecture := Preferred(old, was)
+	return tag.From == nil || tag.From.Kind != KindDockerImage || os == oldOS && architecture == oldArchitecture
+}
+
 // Validate checks what can be checked without looking at other objects.
 func Validate(stream *imagev1.ImageStream) field.ErrorList {
 	var errs field.ErrorList
 	if !ValidName(stream.Name) {
 		errs = append(errs, field.Invalid(field.NewPath("metadata", "name"), stream.Name,
 			"must be at most 128 lower-case letters and digits, in groups that are joined by '.', '_' or '-'"))
+	}
+	if value, set := stream.Annotations[KeepAnnotation]; set && (KeptRevisions(stream) < 1 || KeptRevisions(stream) > MaxHistory) {
+		errs = append(errs, field.Invalid(field.NewPath("metadata", "annotations").Key(KeepAnnotation), value, fmt.Sprint("must be a number from 1 to ", MaxHistory)))
 	}
 	if name := stream.Spec.DockerImageRepository; name != "" {
 		errs = append(errs, ValidateRepository(name, field.NewPath("spec", "dockerImageRepository"))...)

@@ -64,8 +64,8 @@ func (r Resolver) Image(ctx context.Context, tag Tag) (string, error) {
 			return PullSpec(stream, name, *event), nil
 		}
 
-		// Only a live read counts as the use that has such a stream imported.
-		if !OnDemand(stream) {
+		// Only a live read counts as the use at which a builder's stream is made, and an on-demand one imported.
+		if !OnDemand(stream) && (stream.UID != "" || tag.Namespace != SharedProject) {
 			break
 		}
 	}

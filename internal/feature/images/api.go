@@ -1,6 +1,6 @@
 // Package images serves image streams and their tags, and keeps imported tags up to date.
 //
-// The rules of a stream are in package streams. The integrated registry is in
+// The rules of a stream are in package imagestream. The integrated registry is in
 // package registry, and what workloads get from streams is in package workloads.
 package images
 
@@ -23,6 +23,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/feature/images/metadata"
 	"github.com/slipway-project/slipway/internal/feature/images/registry"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
@@ -45,6 +46,8 @@ type api struct {
 	rules   streamStrategy
 	streams *apiserver.Store[*imagev1.ImageStream]
 	images  *apiserver.Store[*imagev1.Image]
+	// served is streams as clients read it.
+	served *streamREST
 }
 
 // Install adds the group to the server. publicHost is the registry's address
@@ -57,6 +60,7 @@ func Install(server *apiserver.Server, sources *Sources, integrated *registry.Re
 	if err != nil {
 		return err
 	}
+
 	// Every stream that is read needs the address, so the configuration is not read for each.
 	configured := cache.NewExpiring()
 	a.streams.Decorator = func(obj runtime.Object) {
@@ -70,6 +74,7 @@ func Install(server *apiserver.Server, sources *Sources, integrated *registry.Re
 		}
 		publish(obj, fmt.Sprint(host))
 	}
+
 	a.images, err = apiserver.NewStore(server, Group, apiserver.Resource[*imagev1.Image]{
 		Name: "images", Strategy: imageStrategy{},
 		Columns: []apiserver.Column[*imagev1.Image]{{Name: "Image Reference", Description: "Where the image was first seen.",
@@ -78,10 +83,12 @@ func Install(server *apiserver.Server, sources *Sources, integrated *registry.Re
 	if err != nil {
 		return err
 	}
+
+	a.served = &streamREST{Store: a.streams, sources: sources}
 	return server.Install(Group, map[string]rest.Storage{
 		"images":              a.images,
 		"images/prune":        pruneREST{integrated},
-		"imagestreams":        a.streams,
+		"imagestreams":        a.served,
 		"imagestreams/status": a.streams.Subresource(statusStrategy{}),
 		"imagestreamtags":     &tagREST{api: a, TableConvertor: apiserver.Table(tagColumns...)},
 		"imagestreamimages":   &streamImageREST{api: a, TableConvertor: apiserver.Table(streamImageColumns...)},
@@ -138,15 +145,27 @@ func (a *api) editOrCreate(ctx context.Context, name string, dryRun []string, ch
 
 // image returns the Image of an event, as a project sees it.
 func (a *api) image(ctx context.Context, id, pullSpec string) (imagev1.Image, error) {
-	image := &imagev1.Image{ObjectMeta: metav1.ObjectMeta{Name: id}}
-	if id != "" {
-		found, err := a.images.Read(request.WithNamespace(ctx, metav1.NamespaceNone), id)
-		if err == nil {
-			image = found
-		} else if !apierrors.IsNotFound(err) {
-			return *image, err
+	find := func(name string) (*imagev1.Image, error) {
+		bare := &imagev1.Image{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		if name == "" {
+			return bare, nil
 		}
+
+		found, err := a.images.Read(request.WithNamespace(ctx, metav1.NamespaceNone), name)
+		if err != nil {
+			return bare, client.IgnoreNotFound(err)
+		}
+		return found, nil
 	}
+
+	image, err := find(id)
+	if err == nil {
+		err = metadata.Summarize(image, find)
+	}
+	if err != nil {
+		return *image, err
+	}
+
 	// The Image is shared, and its own reference may name another project's stream.
 	image.DockerImageReference, image.ManagedFields = pullSpec, nil
 	return *image, nil

@@ -3,15 +3,12 @@ package images_test
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
-	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 const legacyTemplate = `{"apiVersion": "v1", "kind": "Template", "metadata": {"name": "shop"}, "parameters": [{"name": "NAME", "required": true}], "objects": [
-	{"apiVersion": "v1", "kind": "BuildConfig", "metadata": {"name": "${NAME}"}},
 	{"apiVersion": "v1", "kind": "ImageStream", "metadata": {"name": "${NAME}"}}]}`
 
 func TestCommands(t *testing.T) {
@@ -39,34 +36,11 @@ func TestCommands(t *testing.T) {
 		t.Fatal(err)
 	}
 	p.Slipway("new-app", "-f", file, "-p", "NAME=from-file")
+	for _, source := range []string{".", "./shop", "https://example.com/shop.git", "nodejs~shop"} {
+		_, err := p.Command(testcluster.Binary("slipway"), "new-app", source).Run(t.Context())
+		refused(t, err, "slipway deploy")
+	}
 	p.Slipway("create", "-f", file)
 	p.Slipway("new-app", "shop", "-p", "NAME=from-stored")
 	contains(t, p.OC("get", "is,istag", "-o", "name"), "from-file", "from-stored", "imported:1", "other:1")
-}
-
-// This test is not parallel, because pruning covers the cluster.
-func TestPruneFreesOnlyWhatNothingUses(t *testing.T) {
-	c := cluster(t)
-	p := c.Project(t)
-	var ids, layers []string
-	for range 3 {
-		image := newImage("amd64")
-		ids, layers = append(ids, c.PushImage(t, p.Name+"/web:latest", image)), append(layers, must(must(image.Layers())[0].Digest()).Hex)
-	}
-	p.OC("create", "deployment", "old", "--image="+imagestream.Registry+"/"+p.Name+"/web@"+ids[0])
-	onDisk := func(hex string) bool {
-		return len(must(filepath.Glob(filepath.Join(c.Dir, "platform/registry/docker/registry/v2/blobs/sha256/*", hex)))) > 0
-	}
-	prune := []string{"image", "prune", "--keep-tag-revisions=1", "--keep-younger-than=0"}
-	if contains(t, p.Slipway(append(prune, "--dry-run")...), ids[1]); !onDisk(layers[1]) {
-		t.Error("a dry run removed a layer")
-	}
-	if p.Slipway(prune...); onDisk(layers[1]) || strings.Contains(p.OC("get", "images,is", "-o", "yaml"), ids[1]) {
-		t.Error("the unused image is still there")
-	}
-	for _, id := range []string{ids[0], ids[2]} {
-		if err := pull(c.Status(t).Registry+"/"+p.Name+"/web@"+id, c.Token(t, p.Name, "default")); err != nil {
-			t.Errorf("an image that is in use: %v", err)
-		}
-	}
 }

@@ -11,7 +11,6 @@ import (
 	imagev1 "github.com/openshift/api/image/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,7 +32,7 @@ type importController struct {
 	sources  *Sources
 	cached   client.Reader
 	schedule Schedule
-	// tried holds each stream's attempts. A restart forgets them, which costs one early attempt.
+	// tried holds each stream's attempts. After a restart, the time that the stream itself notes stands in for them.
 	tried sync.Map
 }
 
@@ -76,6 +75,7 @@ func (c *importController) Reconcile(ctx context.Context, req reconcile.Request)
 		c.tried.Delete(req.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+
 	stored, _ := c.tried.Load(req.NamespacedName)
 	tried, _ := stored.(attempts)
 	work := c.schedule.plan(stream, tried, time.Now())
@@ -84,6 +84,7 @@ func (c *importController) Reconcile(ctx context.Context, req reconcile.Request)
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
+
 	c.tried.Store(req.NamespacedName, work.tried)
 	return reconcile.Result{RequeueAfter: work.again}, nil
 }
@@ -91,26 +92,25 @@ func (c *importController) Reconcile(ctx context.Context, req reconcile.Request)
 func (c *importController) run(ctx context.Context, stream *imagev1.ImageStream, work plan) error {
 	var jobs []*job
 	for _, tag := range work.tags {
-		jobs = append(jobs, &job{tag: tag})
+		jobs = append(jobs, &job{tag: tag, refresh: imagestream.Current(stream, tag.Name)})
 	}
+
 	var checked error
 	var listed []*job
 	if work.repository {
 		listed, _, checked = c.sources.repositoryJobs(ctx, stream, stream.Spec.DockerImageRepository, imagev1.TagReference{})
 		listed = slices.DeleteFunc(listed, func(j *job) bool { return hasSource(stream, j.tag.Name) })
 	}
+
 	// Whoever wrote the tag is long gone, so another project's stream is read with this project's rights.
 	c.sources.fetch(ctx, imagestream.Account(stream.Namespace, ""), stream, slices.Concat(jobs, listed))
 	c.sources.saveImages(ctx, slices.Concat(jobs, listed))
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+
 	return c.updateStatus(ctx, client.ObjectKeyFromObject(stream), stream.UID, func(latest *imagev1.ImageStream) {
-		for _, j := range jobs {
-			if now := imagestream.Spec(latest, j.tag.Name); now != nil && equality.Semantic.DeepEqual(now.Generation, j.tag.Generation) {
-				j.record(latest)
-			}
-		}
+		record(latest, stillWanted(latest, jobs))
 		if work.repository && latest.Spec.DockerImageRepository == stream.Spec.DockerImageRepository {
 			recordRepository(latest, listed, checked)
 		}
@@ -122,21 +122,16 @@ func hasSource(stream *imagev1.ImageStream, tag string) bool {
 	return spec != nil && spec.From != nil
 }
 
-// recordRepository notes the outcome where oc looks for it: a time, or else the error.
+// recordRepository records a repository's tags, and how its import went as a whole.
 func recordRepository(stream *imagev1.ImageStream, jobs []*job, err error) {
 	for _, j := range jobs {
-		if !hasSource(stream, j.tag.Name) {
-			j.record(stream)
-		}
 		if err == nil && !apierrors.IsNotFound(j.err) {
 			err = j.err
 		}
 	}
-	outcome := time.Now().UTC().Format(time.RFC3339)
-	if err != nil {
-		outcome = err.Error()
-	}
-	metav1.SetMetaDataAnnotation(&stream.ObjectMeta, imagev1.DockerImageRepositoryCheckAnnotation, outcome)
+
+	record(stream, slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return hasSource(stream, j.tag.Name) }))
+	setCheck(stream, err)
 }
 
 var errReplaced = errors.New("the image stream was replaced during an import")
@@ -150,8 +145,10 @@ func (c *importController) updateStatus(ctx context.Context, key types.Namespace
 		if latest.UID != uid {
 			return errReplaced
 		}
+
 		before := latest.DeepCopy()
-		if change(latest); equality.Semantic.DeepEqual(before, latest) {
+		change(latest)
+		if equality.Semantic.DeepEqual(before, latest) {
 			return nil
 		}
 		return c.sources.Client.Status().Update(ctx, latest)

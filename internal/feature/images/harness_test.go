@@ -94,6 +94,12 @@ var allowLoopback sync.Once
 // externalRegistry starts a registry that takes only the password "secret" for repositories under private/.
 func externalRegistry(t *testing.T, c *testcluster.Cluster) string {
 	t.Helper()
+	return interceptedRegistry(t, c, func(http.ResponseWriter, *http.Request) bool { return false })
+}
+
+// interceptedRegistry is externalRegistry, but for the requests that intercept answers itself.
+func interceptedRegistry(t *testing.T, c *testcluster.Cluster, intercept func(http.ResponseWriter, *http.Request) bool) string {
+	t.Helper()
 	allowLoopback.Do(func() {
 		policy := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "slipway-system", Name: dialer.ConfigMapName}, Data: map[string]string{"allow": "127.0.0.1"}}
 		if err := c.Client.Create(context.Background(), policy); client.IgnoreAlreadyExists(err) != nil {
@@ -107,7 +113,9 @@ func externalRegistry(t *testing.T, c *testcluster.Cluster) string {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
-		inner.ServeHTTP(w, r)
+		if !intercept(w, r) {
+			inner.ServeHTTP(w, r)
+		}
 	}))
 	t.Cleanup(server.Close)
 	return strings.TrimPrefix(server.URL, "http://")

@@ -3,10 +3,6 @@ package images_test
 import (
 	"testing"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-
 	"github.com/slipway-project/slipway/test/testcluster"
 )
 
@@ -37,10 +33,7 @@ func TestManifestListsAndRepositories(t *testing.T) {
 	t.Parallel()
 	c := cluster(t)
 	p, host := c.Project(t), externalRegistry(t, c)
-	var list v1.ImageIndex = empty.Index
-	for _, arch := range []string{"s390x", "amd64", "arm64"} {
-		list = mutate.AppendManifests(list, mutate.IndexAddendum{Add: newImage(arch), Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
-	}
+	list := newIndex("s390x", "amd64", "arm64")
 	publish(t, host+"/team/app:1", list)
 	publish(t, host+"/team/app:2", newImage("amd64"))
 	testcluster.Eventually(t, func() error { // Until the dialer has read its policy.
@@ -59,4 +52,31 @@ func TestManifestListsAndRepositories(t *testing.T) {
 	shows(t, p, "repo:2", "get", "istag")
 	p.OC("new-app", "--insecure-registry", "--name=external", "--image="+host+"/team/app:2")
 	shows(t, p, host+"/team/app@sha256:", "get", "deployment", "external", "-o", "jsonpath={..image}")
+}
+
+func TestAnImportTakesThePreferredPlatform(t *testing.T) {
+	t.Parallel()
+	c := cluster(t)
+	p, host := c.Project(t), externalRegistry(t, c)
+	publish(t, host+"/team/app:1", newIndex("amd64", "arm64", "s390x", "ppc64le", "riscv64"))
+	const prefer = "importer.image.openshift.io/prefer-arch"
+	has := func(tag, arch string) {
+		t.Helper()
+		shows(t, p, arch, "get", "istag", tag, "-o", "jsonpath={.image.dockerImageMetadata.Architecture}")
+	}
+	from := `"from": {"kind": "DockerImage", "name": "` + host + `/team/app:1"}, "importPolicy": {"insecure": true}`
+
+	p.OCWithInput(`{"apiVersion": "image.openshift.io/v1", "kind": "ImageStream", "metadata": {"name": "app", "annotations": {"`+prefer+`": "s390x"}},
+		"spec": {"tags": [{"name": "plain", `+from+`}, {"name": "own", "annotations": {"`+prefer+`": "ppc64le"}, `+from+`}]}}`, "create", "-f", "-")
+	has("app:plain", "s390x")
+	has("app:own", "ppc64le")
+	contains(t, p.OC("get", "is/app", "-o", "jsonpath={.metadata.annotations}"), "dockerRepositoryCheck")
+
+	p.OC("annotate", "--overwrite", "is/app", prefer+"=riscv64")
+	has("app:plain", "riscv64")
+
+	p.OCWithInput(`{"apiVersion": "image.openshift.io/v1", "kind": "ImageStreamImport", "metadata": {"name": "asked", "annotations": {"`+prefer+`": "s390x"}},
+		"spec": {"import": true, "images": [{`+from+`}]}}`, "create", "-f", "-")
+	has("asked:1", "s390x")
+	contains(t, p.OC("get", "is/asked", "-o", "jsonpath={.metadata.annotations}"), "dockerRepositoryCheck")
 }

@@ -3,6 +3,7 @@ package images
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	imagev1 "github.com/openshift/api/image/v1"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/feature/images/metadata"
 )
 
 // importREST looks images up while the client waits, and tags them if it is asked to.
@@ -46,16 +48,19 @@ func (r importREST) Create(ctx context.Context, obj runtime.Object, validate res
 
 	wanted.Status = imagev1.ImageStreamImportStatus{}
 	jobs := r.plan(ctx, wanted, stream)
-	r.sources.fetch(ctx, requester(ctx), stream, jobs)
+	inTime, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	r.sources.fetch(inTime, requester(ctx), stream, jobs)
 	if wanted.Spec.Import && len(options.DryRun) == 0 {
 		r.sources.saveImages(ctx, jobs)
 	}
+
 	if err := r.report(ctx, wanted, jobs); err != nil || !wanted.Spec.Import || len(jobs) == 0 {
 		return wanted, err
 	}
 	var err error
 	wanted.Status.Import, err = r.editOrCreate(ctx, wanted.Name, options.DryRun, func(stream, old *imagev1.ImageStream) error {
-		tagAll(stream, old, jobs)
+		tagAll(stream, old, wanted, jobs)
 		return nil
 	})
 	return wanted, err
@@ -120,7 +125,26 @@ func (r importREST) plan(ctx context.Context, wanted *imagev1.ImageStreamImport,
 		wanted.Status.Repository = &imagev1.RepositoryImportStatus{Status: statusOf(err), AdditionalTags: more}
 		jobs = slices.Concat(jobs, listed)
 	}
+
+	for _, j := range jobs {
+		j.tag.Annotations = annotationsFor(imagestream.Spec(stream, j.tag.Name), wanted)
+	}
 	return jobs
+}
+
+// annotationsFor returns those of a tag, which may be nil, once an import has said which platform it prefers.
+func annotationsFor(tag *imagev1.TagReference, wanted *imagev1.ImageStreamImport) map[string]string {
+	var meta metav1.ObjectMeta
+	if tag != nil {
+		meta.Annotations = maps.Clone(tag.Annotations)
+	}
+
+	for _, key := range []string{imagev1.ImporterPreferOSAnnotation, imagev1.ImporterPreferArchAnnotation} {
+		if value := wanted.Annotations[key]; value != "" {
+			metav1.SetMetaDataAnnotation(&meta, key, value)
+		}
+	}
+	return meta.Annotations
 }
 
 func (r importREST) report(ctx context.Context, wanted *imagev1.ImageStreamImport, jobs []*job) error {
@@ -137,6 +161,9 @@ func (r importREST) report(ctx context.Context, wanted *imagev1.ImageStreamImpor
 		case j.imported != nil:
 			status.Image, status.Manifests = j.imported.Images[0].DeepCopy(), j.imported.Images[1:]
 			status.Image.CreationTimestamp = metav1.Now()
+			if err := metadata.Summarize(status.Image, j.imported.Find); err != nil {
+				return err
+			}
 			if includeManifest {
 				status.Image.DockerImageManifest = string(j.imported.Manifest)
 			}
@@ -153,17 +180,16 @@ func (r importREST) report(ctx context.Context, wanted *imagev1.ImageStreamImpor
 }
 
 // tagAll makes the jobs' tags part of the stream's spec, and records their outcomes.
-func tagAll(stream, old *imagev1.ImageStream, jobs []*job) {
+func tagAll(stream, old *imagev1.ImageStream, wanted *imagev1.ImageStreamImport, jobs []*job) {
 	for _, j := range jobs {
 		tag := *j.tag.DeepCopy()
 		if was := imagestream.Spec(stream, tag.Name); was != nil {
-			tag.Annotations = was.Annotations
+			tag.Annotations = annotationsFor(was, wanted)
 			tag.ReferencePolicy.Type = cmp.Or(tag.ReferencePolicy.Type, was.ReferencePolicy.Type)
 		}
 		imagestream.SetSpec(stream, tag)
 	}
+
 	imagestream.Stamp(stream, old)
-	for _, j := range jobs {
-		j.record(stream)
-	}
+	record(stream, jobs)
 }

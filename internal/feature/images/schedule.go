@@ -56,33 +56,44 @@ func fetched(stream *imagev1.ImageStream, tag imagev1.TagReference) (imagestream
 
 func (s Schedule) plan(stream *imagev1.ImageStream, tried attempts, now time.Time) plan {
 	p := plan{tried: attempts{}}
+	checkedAt, checked := lastCheck(stream)
 	for _, tag := range stream.Spec.Tags {
-		origin, ok := fetched(stream, tag)
 		settled := imagestream.Current(stream, tag.Name) && imagestream.Failure(stream, tag.Name) == nil
-		if !ok || settled && !tag.ImportPolicy.Scheduled {
+		if settled && !tag.ImportPolicy.Scheduled || unused(stream, tag.Name) {
 			continue
 		}
-		due := s.due(&p, tried, subject{stream.UID, tag.Name, *tag.Generation}, settled, now)
+		origin, ok := fetched(stream, tag)
+		if !ok {
+			continue
+		}
+
+		what := subject{stream.UID, tag.Name, *tag.Generation}
+		last, known := tried[what]
+		if !known && settled && checked && !checkedAt.After(now) {
+			last = attempt{at: checkedAt}
+		}
+
 		// Looking at another stream is cheap, so a tag that waits for one does not back off.
-		if due || !settled && origin.External == "" {
+		if s.due(&p, what, last, settled, now) || !settled && origin.External == "" {
 			p.tags = append(p.tags, tag)
 		}
 	}
-	if name := stream.Spec.DockerImageRepository; name != "" && !imagestream.Integrated(name) {
-		if _, err := time.Parse(time.RFC3339, stream.Annotations[imagev1.DockerImageRepositoryCheckAnnotation]); err != nil {
-			p.repository = s.due(&p, tried, subject{stream: stream.UID, name: name}, false, now)
-		}
+
+	if importsRepository(stream) && !checked {
+		what := subject{stream: stream.UID, name: stream.Spec.DockerImageRepository}
+		p.repository = s.due(&p, what, tried[what], false, now)
 	}
 	return p
 }
 
-// due decides whether to try now, and notes in p when to look again.
-func (s Schedule) due(p *plan, tried attempts, what subject, settled bool, now time.Time) bool {
-	last, known := tried[what]
+// due decides whether to try now, and notes in p when to look again. Last is zero if there was no attempt.
+func (s Schedule) due(p *plan, what subject, last attempt, settled bool, now time.Time) bool {
+	known := !last.at.IsZero()
 	wait := last.wait
 	if settled {
 		wait, last.wait = s.Refresh, s.Retry
 	}
+
 	due := !known || !now.Before(last.at.Add(wait))
 	if due {
 		last = attempt{at: now, wait: s.Retry}
@@ -91,6 +102,7 @@ func (s Schedule) due(p *plan, tried attempts, what subject, settled bool, now t
 		}
 		wait = last.wait
 	}
+
 	p.tried[what] = last
 	if left := last.at.Add(wait).Sub(now); p.again == 0 || left < p.again {
 		p.again = left

@@ -42,6 +42,7 @@ func (s streamStrategy) PrepareForUpdate(ctx context.Context, stream, old *image
 
 // settle gives each changed tag its image at once, unless that takes an import.
 func (s streamStrategy) settle(ctx context.Context, stream, old *imagev1.ImageStream) {
+	lookUp := s.sources.lookups(ctx, requester(ctx), stream)
 	for _, name := range imagestream.Stamp(stream, old) {
 		tag := imagestream.Spec(stream, name)
 		if tag.From == nil {
@@ -53,7 +54,7 @@ func (s streamStrategy) settle(ctx context.Context, stream, old *imagev1.ImageSt
 		case tag.Reference && tag.From.Kind == imagestream.KindDockerImage:
 			imagestream.Record(stream, name, imagev1.TagEvent{DockerImageReference: tag.From.Name})
 		case origin.External == "":
-			if event, err := s.sources.lookUp(ctx, requester(ctx), stream, origin); err == nil {
+			if event, err := lookUp(origin); err == nil {
 				imagestream.Record(stream, name, event)
 			} else if !origin.Alias { // An alias simply waits for its target.
 				fail(stream, name, err)

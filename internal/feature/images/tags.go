@@ -91,8 +91,10 @@ func (r *tagREST) Get(ctx context.Context, name string, _ *metav1.GetOptions) (r
 	if err != nil {
 		return nil, err
 	}
-	stream, err := r.streams.Read(ctx, streamName)
-	if err != nil {
+
+	obj, err := r.served.Get(ctx, streamName, &metav1.GetOptions{})
+	stream, found := obj.(*imagev1.ImageStream)
+	if err != nil || !found {
 		return nil, aboutTag(err, name)
 	}
 	if imageutil.LatestTaggedImage(stream, tag) == nil {
@@ -105,7 +107,7 @@ func (r *tagREST) Get(ctx context.Context, name string, _ *metav1.GetOptions) (r
 func (r *tagREST) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
 	ofStreams := options.DeepCopy()
 	ofStreams.FieldSelector = nil
-	obj, err := r.streams.List(ctx, ofStreams)
+	obj, err := r.served.List(ctx, ofStreams)
 	found, ok := obj.(*imagev1.ImageStreamList)
 	if !ok {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 func triggered(kind, name string, paused bool) string {
@@ -55,4 +56,68 @@ func TestLocalNames(t *testing.T) {
 	p.OC("set", "image-lookup", "web")
 	contains(t, p.OC("run", "after", "--image=web:1", "-o", "jsonpath={.spec}"), "/web@"+id, "default-registry-pull")
 	contains(t, p.OC("create", "deployment", "web", "--image=web:1", "-o", "jsonpath={..image}"), "/web@"+id)
+}
+
+func TestALocalNameNeverLeadsToAPublicImage(t *testing.T) {
+	t.Parallel()
+	c := cluster(t)
+	p := c.Project(t)
+	id := c.PushImage(t, p.Name+"/web:1", newImage("amd64"))
+	p.OC("set", "image-lookup", "web")
+	repository := imagestream.Registry + "/" + p.Name + "/web"
+
+	manifest := func(kind, image string) string {
+		version, spec, policy := "apps/v1", `"replicas": 0, "selector": {"matchLabels": {"a": "b"}}`, "Always"
+		switch kind {
+		case "Job":
+			version, spec, policy = "batch/v1", `"suspend": true`, "Never"
+		case "ReplicationController":
+			version, spec = "v1", `"replicas": 0`
+		}
+		return fmt.Sprintf(`{"apiVersion": %q, "kind": %q, "metadata": {"name": "web"}, "spec": {%s, "template": {"metadata": {"labels": {"a": "b"}},
+			"spec": {"restartPolicy": %q, "containers": [{"name": "c", "image": %q}]}}}}`, version, kind, spec, policy, image)
+	}
+	for _, c := range []struct{ kind, image, want string }{
+		{"Job", "web:1", repository + "@" + id},
+		{"ReplicationController", "web", repository + ":latest"},
+		{"ReplicaSet", "web:later", repository + ":later"},
+		{"StatefulSet", "web@" + id, repository + "@" + id},
+	} {
+		if got := p.OCWithInput(manifest(c.kind, c.image), "apply", "-f", "-", "-o", "jsonpath={.spec.template.spec.containers[0].image}"); got != c.want {
+			t.Errorf("%s in a %s became %s, want %s", c.image, c.kind, got, c.want)
+		}
+	}
+
+	c.PushImage(t, p.Name+"/web:1", newImage("amd64"))
+	contains(t, p.OCWithInput(manifest("Job", "web:1"), "apply", "-f", "-", "-o", "jsonpath={.spec.template}"), id)
+
+	p.OC("run", "pod", "--image=example.com/other")
+	contains(t, p.OC("set", "image", "pod/pod", "pod=web:later", "-o", "jsonpath={.spec}"), repository+":later")
+}
+
+func TestAPausedTriggerKeepsItsImageFromThePlaceholder(t *testing.T) {
+	t.Parallel()
+	c := cluster(t)
+	p := c.Project(t)
+	id := c.PushImage(t, p.Name+"/web:latest", newImage("amd64"))
+	for _, paused := range []bool{false, true, true} {
+		manifest := strings.Replace(triggered("Deployment", "web", paused), `"image": " "`, `"image": "placeholder"`, 1)
+		contains(t, p.OCWithInput(manifest, "apply", "--server-side", "-f", "-", "-o", "jsonpath={.spec.template}"), id)
+	}
+	contains(t, p.OC("set", "image", "deployment/web", "c=example.com/own:1", "-o", "jsonpath={.spec.template}"), "example.com/own:1")
+}
+
+func TestAStoredOwnerOfAnImageLetsGo(t *testing.T) {
+	t.Parallel()
+	p := cluster(t).Project(t)
+	apply := p.Command("oc", "apply", "--server-side", "-f", "-")
+	apply.Stdin = triggered("Deployment", "web", true)
+	must(apply.Run(t.Context()))
+	p.OC("set", "image", "deployment/web", "c=example.com/web:1", "--field-manager=slipway")
+
+	testcluster.Eventually(t, func() error {
+		_, err := apply.Run(t.Context())
+		return err
+	})
+	contains(t, p.OC("get", "deployment/web", "-o", "jsonpath={.spec.template}"), "example.com/web:1")
 }

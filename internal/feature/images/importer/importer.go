@@ -8,32 +8,30 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net/http"
-	"runtime"
-	"slices"
 	"sync"
 
-	ociv1 "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/opencontainers/go-digest"
 	configv1 "github.com/openshift/api/config/v1"
 	imagev1 "github.com/openshift/api/image/v1"
 	"github.com/openshift/library-go/pkg/image/reference"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/domain/registrysources"
 	"github.com/slipway-project/slipway/internal/feature/images/metadata"
 )
 
 // Importer reaches other registries.
 type Importer struct {
-	live             client.Reader
-	config           func(context.Context) (configv1.ImageSpec, error)
-	secure, insecure http.RoundTripper
+	live      client.Reader
+	config    func(context.Context) (configv1.ImageSpec, error)
+	transport func(project string) *http.Transport
 }
 
-// New returns an Importer that connects through transport, and asks config for the policy of the moment.
-func New(live client.Reader, transport *http.Transport, config func(context.Context) (configv1.ImageSpec, error)) *Importer {
-	unverified := transport.Clone()
-	unverified.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
-	return &Importer{live: live, config: config, secure: tlsOnly{transport}, insecure: unverified}
+// New returns an Importer that asks config for the policy of the moment. Transport returns
+// a new one for a project: a pooled connection would skip the check of another's addresses.
+func New(live client.Reader, transport func(project string) *http.Transport, config func(context.Context) (configv1.ImageSpec, error)) *Importer {
+	return &Importer{live: live, config: config, transport: transport}
 }
 
 // Policy returns the policy of the moment.
@@ -47,18 +45,32 @@ func (i *Importer) Policy(ctx context.Context) (Policy, error) {
 
 // Session reads one project's Secrets and the policy once, for any number of imports.
 type Session struct {
-	importer *Importer
-	policy   func() (Policy, error)
-	logins   func() ([]login, error)
+	policy           func() (Policy, error)
+	logins           func() ([]registrysources.Login, error)
+	secure, insecure http.RoundTripper
 }
 
 // For starts a session for a project.
 func (i *Importer) For(ctx context.Context, namespace string) *Session {
+	verified, unverified := i.transport(namespace), i.transport(namespace)
+	unverified.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
+	verified.MaxIdleConnsPerHost, unverified.MaxIdleConnsPerHost = Parallel, Parallel
+
 	return &Session{
-		importer: i,
-		policy:   sync.OnceValues(func() (Policy, error) { return i.Policy(ctx) }),
-		logins:   sync.OnceValues(func() ([]login, error) { return logins(ctx, i.live, namespace) }),
+		policy: sync.OnceValues(func() (Policy, error) { return i.Policy(ctx) }),
+		logins: sync.OnceValues(func() ([]registrysources.Login, error) { return logins(ctx, i.live, namespace) }),
+		secure: tlsOnly{verified}, insecure: unverified,
 	}
+}
+
+// Parallel is how many imports of one session should run at once.
+const Parallel = 8
+
+// A Request names an image of another registry, and says how to read it.
+type Request struct {
+	PullSpec string
+	Policy   imagev1.TagImportPolicy
+	Platform metadata.Platform
 }
 
 // Imported is an image of another registry.
@@ -66,6 +78,8 @@ type Imported struct {
 	// Images holds the image and then, if it is a manifest list, its entries.
 	Images   []imagev1.Image
 	Manifest []byte
+	// Named is the digest that the registry has under the name: the image's, or that of the list that it was chosen from.
+	Named string
 }
 
 // Event returns what a tag records for the image.
@@ -73,39 +87,59 @@ func (i *Imported) Event() imagev1.TagEvent {
 	return imagev1.TagEvent{Image: i.Images[0].Name, DockerImageReference: i.Images[0].DockerImageReference}
 }
 
-// Import describes an image. Its errors are API statuses that a person can read.
-func (s *Session) Import(ctx context.Context, pullSpec string, how imagev1.TagImportPolicy) (*Imported, error) {
-	imported, err := s.read(ctx, pullSpec, how)
-	return imported, Explain(pullSpec, err)
+// Find returns one of the Images by its name, or an empty one.
+func (i *Imported) Find(name string) (*imagev1.Image, error) {
+	for n := range i.Images {
+		if i.Images[n].Name == name {
+			return &i.Images[n], nil
+		}
+	}
+	return &imagev1.Image{}, nil
 }
 
-func (s *Session) read(ctx context.Context, pullSpec string, how imagev1.TagImportPolicy) (*Imported, error) {
-	ref, err := reference.Parse(pullSpec)
+// Import describes an image. Its errors are API statuses that a person can read.
+func (s *Session) Import(ctx context.Context, request Request) (*Imported, error) {
+	imported, err := s.read(ctx, request)
+	return imported, Explain(request.PullSpec, err)
+}
+
+// Head returns the digest that a registry has under a name. Registries do not count this against their limits.
+func (s *Session) Head(ctx context.Context, request Request) (string, error) {
+	repository, tagOrDigest, err := s.locate(request)
+	if err != nil {
+		return "", err
+	}
+	return repository.head(ctx, tagOrDigest)
+}
+
+func (s *Session) locate(request Request) (repository *Repository, tagOrDigest string, err error) {
+	ref, err := reference.Parse(request.PullSpec)
+	if err != nil {
+		return nil, "", err
+	}
+	repository, err = s.Open(request.PullSpec, request.Policy.Insecure)
+	return repository, cmp.Or(ref.ID, ref.Tag, imagev1.DefaultImageTag), err
+}
+
+func (s *Session) read(ctx context.Context, request Request) (*Imported, error) {
+	repository, tagOrDigest, err := s.locate(request)
 	if err != nil {
 		return nil, err
 	}
-	repository, err := s.Open(pullSpec, how.Insecure)
+	manifest, err := repository.manifest(ctx, tagOrDigest)
 	if err != nil {
 		return nil, err
 	}
-	manifest, err := repository.manifest(ctx, cmp.Or(ref.ID, ref.Tag, imagev1.DefaultImageTag))
-	if err != nil {
-		return nil, err
-	}
+	named := manifest.Digest.String()
+
 	policy, _ := s.policy() // Open has read it.
-	mode := cmp.Or(how.ImportMode, imagev1.ImportModeType(policy.ImageStreamImportMode))
-	if manifest.IsList() && mode != imagev1.ImportModePreserveOriginal {
-		if manifest, err = repository.Manifest(ctx, preferred(manifest.Manifests).Digest); err != nil {
+	whole := cmp.Or(request.Policy.ImportMode, imagev1.ImportModeType(policy.ImageStreamImportMode)) == imagev1.ImportModePreserveOriginal
+	for depth := 0; manifest.IsList() && !whole && depth < metadata.MaxNesting; depth++ {
+		if manifest, err = repository.Manifest(ctx, digest.Digest(request.Platform.Choose(manifest.Entries()))); err != nil {
 			return nil, err
 		}
 	}
-	images, err := metadata.Describe(ctx, repository, imagestream.RepositoryOf(pullSpec), manifest)
-	return &Imported{Images: images, Manifest: manifest.Raw}, err
-}
 
-// preferred picks the entry for the platform's own architecture, or else the first.
-func preferred(entries []ociv1.Descriptor) ociv1.Descriptor {
-	return entries[max(0, slices.IndexFunc(entries, func(d ociv1.Descriptor) bool {
-		return d.Platform != nil && d.Platform.OS == "linux" && d.Platform.Architecture == runtime.GOARCH
-	}))]
+	images, err := metadata.Describe(ctx, repository, imagestream.RepositoryOf(request.PullSpec), manifest)
+	return &Imported{Images: images, Manifest: manifest.Raw, Named: named}, err
 }

@@ -60,10 +60,10 @@ func (s *Session) Open(pullSpec string, insecure bool) (*Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Repository{transport: s.importer.secure, ways: authenticators(logins, full)}
+	r := &Repository{transport: s.secure, ways: authenticators(logins, full)}
 	var options []name.Option
 	if insecure || registrysources.InScope(policy.sources().Insecure, full) {
-		r.transport, options = s.importer.insecure, []name.Option{name.Insecure}
+		r.transport, options = s.insecure, []name.Option{name.Insecure}
 	}
 	host, path, _ := strings.Cut(full, "/")
 	registry, err := name.NewRegistry(host, options...)
@@ -97,12 +97,25 @@ func statusCode(err error) int {
 	return 0
 }
 
-func (r *Repository) manifest(ctx context.Context, tagOrDigest string) (*metadata.Manifest, error) {
-	var ref name.Reference = r.name.Tag(tagOrDigest)
+func (r *Repository) reference(tagOrDigest string) name.Reference {
 	if strings.Contains(tagOrDigest, ":") {
-		ref = r.name.Digest(tagOrDigest)
+		return r.name.Digest(tagOrDigest)
 	}
-	found, err := try(r, func(p *remote.Puller) (*remote.Descriptor, error) { return p.Get(ctx, ref) })
+	return r.name.Tag(tagOrDigest)
+}
+
+func (r *Repository) head(ctx context.Context, tagOrDigest string) (string, error) {
+	return try(r, func(p *remote.Puller) (string, error) {
+		found, err := p.Head(ctx, r.reference(tagOrDigest))
+		if err != nil {
+			return "", err
+		}
+		return found.Digest.String(), nil
+	})
+}
+
+func (r *Repository) manifest(ctx context.Context, tagOrDigest string) (*metadata.Manifest, error) {
+	found, err := try(r, func(p *remote.Puller) (*remote.Descriptor, error) { return p.Get(ctx, r.reference(tagOrDigest)) })
 	if err != nil {
 		return nil, err
 	}
@@ -146,6 +159,18 @@ func (r *Repository) Blob(ctx context.Context, id digest.Digest) (io.ReadCloser,
 	})
 }
 
+// HasBlob returns an error unless the repository would serve a blob.
+func (r *Repository) HasBlob(ctx context.Context, id digest.Digest) error {
+	_, err := try(r, func(p *remote.Puller) (int64, error) {
+		layer, err := p.Layer(ctx, r.name.Digest(id.String()))
+		if err != nil {
+			return 0, err
+		}
+		return layer.Size()
+	})
+	return err
+}
+
 // Tags lists the repository's tags.
 func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 	return try(r, func(p *remote.Puller) ([]string, error) { return p.List(ctx, r.name) })
@@ -169,6 +194,8 @@ func Explain(pullSpec string, err error) error {
 		status.Message = fmt.Sprintf("the registry answered %d %s", code, http.StatusText(code))
 	case errors.Is(err, errPolicy) || errors.Is(err, dialer.ErrDenied):
 		status.Code, status.Reason = http.StatusForbidden, metav1.StatusReasonForbidden
+	case errors.Is(err, metadata.ErrTooLarge):
+		status.Code, status.Reason = http.StatusRequestEntityTooLarge, metav1.StatusReasonRequestEntityTooLarge
 	case lookup != nil:
 		status.Message = "the name " + lookup.Name + " could not be resolved"
 	case errors.Is(err, context.DeadlineExceeded):

@@ -81,7 +81,8 @@ rules:
 - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch, patch]}
 - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch, patch]}
 # Pruning keeps what any of these names.
-- {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}
+- {apiGroups: [""], resources: [pods, replicationcontrollers, namespaces], verbs: [list]}
 - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [list]}
 - {apiGroups: [batch], resources: [jobs], verbs: [list]}
 - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [list]}
+- {apiGroups: [build.openshift.io], resources: [buildconfigs, builds], verbs: [list]}

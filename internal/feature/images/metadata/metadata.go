@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -14,18 +16,28 @@ import (
 	"github.com/openshift/api/image/docker10"
 	imagev1 "github.com/openshift/api/image/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // MaxSize bounds a manifest or a configuration, which are read into memory.
 const MaxSize = 4 << 20
 
-// maxEntries bounds a manifest list, each of whose entries becomes an Image.
+// MaxImageSize bounds an image's layers together, as they are stored.
+const MaxImageSize int64 = 20 << 30
+
+// maxEntries bounds the manifests in a list, however nested. Each becomes an Image.
 const maxEntries = 100
 
 // ErrInvalid is wrapped by the error for content that is not an image.
 var ErrInvalid = errors.New("invalid image")
 
-// Manifest is a manifest or a manifest list, in Docker's second schema or OCI's.
+// ErrTooLarge is the error for an image beyond MaxImageSize.
+var ErrTooLarge = fmt.Errorf("an image may have at most %d GiB of compressed layers", MaxImageSize>>30)
+
+var errTooMany = fmt.Errorf("%w: it lists more than %d manifests", ErrInvalid, maxEntries)
+
+// Manifest is a manifest or a manifest list, in Docker's second schema or OCI's. A list's entries
+// that are not manifests, as in BuildKit's cache, count as its layers.
 type Manifest struct {
 	SchemaVersion int                `json:"schemaVersion"`
 	MediaType     string             `json:"mediaType"`
@@ -46,14 +58,18 @@ func Parse(raw []byte) (*Manifest, error) {
 	switch {
 	case m.SchemaVersion != 2:
 		return nil, fmt.Errorf("%w: its manifest has schema version %d, and only 2 is supported", ErrInvalid, m.SchemaVersion)
-	case m.IsList() == (m.Config != nil):
+	case m.Config == nil && m.Manifests == nil, m.Config != nil && len(m.Manifests) > 0:
 		return nil, fmt.Errorf("%w: its manifest must have either a configuration or a list of manifests", ErrInvalid)
-	case len(m.Manifests) > maxEntries:
-		return nil, fmt.Errorf("%w: it lists more than %d manifests", ErrInvalid, maxEntries)
-	case m.IsList():
+	case m.Config == nil:
 		m.MediaType = cmp.Or(m.MediaType, ociv1.MediaTypeImageIndex)
+		m.Layers = slices.DeleteFunc(slices.Clone(m.Manifests), isManifest)
+		m.Manifests = slices.DeleteFunc(m.Manifests, func(entry ociv1.Descriptor) bool { return !isManifest(entry) })
 	default:
 		m.MediaType = cmp.Or(m.MediaType, ociv1.MediaTypeImageManifest)
+	}
+
+	if len(m.Manifests) > maxEntries {
+		return nil, errTooMany
 	}
 	for _, part := range append(m.Blobs(), m.Manifests...) {
 		if err := part.Digest.Validate(); err != nil {
@@ -63,13 +79,32 @@ func Parse(raw []byte) (*Manifest, error) {
 	return m, nil
 }
 
+func isManifest(entry ociv1.Descriptor) bool {
+	return entry.MediaType == "" || strings.Contains(entry.MediaType, ".manifest.") || strings.Contains(entry.MediaType, ".index.")
+}
+
+// CheckSize refuses a manifest whose blobs claim to be larger than an image may be.
+func (m *Manifest) CheckSize() error {
+	left := MaxImageSize
+	for _, blob := range m.Blobs() {
+		if blob.Size < 0 {
+			return fmt.Errorf("%w: %s has a negative size", ErrInvalid, blob.Digest)
+		}
+		if blob.Size > left {
+			return ErrTooLarge
+		}
+		left -= blob.Size
+	}
+	return nil
+}
+
 // IsList reports whether m lists other manifests.
 func (m *Manifest) IsList() bool { return len(m.Manifests) > 0 }
 
 // Blobs returns the configuration and the layers.
 func (m *Manifest) Blobs() []ociv1.Descriptor {
 	if m.Config == nil {
-		return nil
+		return slices.Clone(m.Layers)
 	}
 	return append([]ociv1.Descriptor{*m.Config}, m.Layers...)
 }
@@ -82,28 +117,39 @@ type Source interface {
 
 // Describe returns the Image for m, followed, if it is a list, by those of its entries.
 func Describe(ctx context.Context, source Source, repository string, m *Manifest) ([]imagev1.Image, error) {
-	image, err := describeOne(ctx, source, repository, m)
-	if err != nil {
-		return nil, err
-	}
-	images := []imagev1.Image{image}
-	for _, entry := range m.Manifests {
-		child, err := source.Manifest(ctx, entry.Digest)
+	var images []imagev1.Image
+	seen := sets.New(m.Digest)
+	for queue := []*Manifest{m}; len(queue) > 0; queue = queue[1:] {
+		image, err := describeOne(ctx, source, repository, queue[0])
 		if err != nil {
 			return nil, err
 		}
-		if child.IsList() {
-			return nil, fmt.Errorf("%w: its manifest list holds another list", ErrInvalid)
-		}
-		if image, err = describeOne(ctx, source, repository, child); err != nil {
-			return nil, err
-		}
 		images = append(images, image)
+
+		for _, entry := range queue[0].Manifests {
+			if seen.Has(entry.Digest) {
+				continue
+			}
+			if seen.Len() > maxEntries {
+				return nil, errTooMany
+			}
+			seen.Insert(entry.Digest)
+
+			child, err := source.Manifest(ctx, entry.Digest)
+			if err != nil {
+				return nil, err
+			}
+			queue = append(queue, child)
+		}
 	}
 	return images, nil
 }
 
 func describeOne(ctx context.Context, source Source, repository string, m *Manifest) (imagev1.Image, error) {
+	if err := m.CheckSize(); err != nil {
+		return imagev1.Image{}, err
+	}
+
 	image := imagev1.Image{
 		ObjectMeta: metav1.ObjectMeta{Name: m.Digest.String(), Annotations: map[string]string{
 			imagev1.DockerImageLayersOrderAnnotation: imagev1.DockerImageLayersOrderAscending,
@@ -115,13 +161,8 @@ func describeOne(ctx context.Context, source Source, repository string, m *Manif
 	for _, layer := range m.Layers {
 		image.DockerImageLayers = append(image.DockerImageLayers, imagev1.ImageLayer{Name: layer.Digest.String(), LayerSize: layer.Size, MediaType: layer.MediaType})
 	}
-	for _, entry := range m.Manifests {
-		platform := cmp.Or(entry.Platform, &ociv1.Platform{})
-		image.DockerImageManifests = append(image.DockerImageManifests, imagev1.ImageManifest{
-			Digest: entry.Digest.String(), MediaType: entry.MediaType, ManifestSize: entry.Size,
-			Architecture: platform.Architecture, OS: platform.OS, Variant: platform.Variant,
-		})
-	}
+	image.DockerImageManifests = m.Entries()
+
 	summary, err := summarize(ctx, source, m)
 	if err == nil {
 		image.DockerImageMetadata.Raw, err = json.Marshal(summary)
@@ -131,7 +172,7 @@ func describeOne(ctx context.Context, source Source, repository string, m *Manif
 
 func summarize(ctx context.Context, source Source, m *Manifest) (*docker10.DockerImage, error) {
 	summary := &docker10.DockerImage{TypeMeta: metav1.TypeMeta{Kind: "DockerImage", APIVersion: "image.openshift.io/1.0"}, ID: m.Digest.String()}
-	if m.IsList() {
+	if m.Config == nil {
 		return summary, nil
 	}
 	summary.ID = m.Config.Digest.String()

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
@@ -29,7 +30,7 @@ const (
 )
 
 var (
-	route       = regexp.MustCompile(`^/v2/([a-z0-9-]{1,63})/([^/]+)/(manifests/[^/]+|tags/list|blobs/uploads/[^/]*|blobs/[^/]+)$`)
+	route       = regexp.MustCompile(`^/v2/(.+)/(manifests/[^/]+|tags/list|blobs/uploads/[^/]*|blobs/[^/]+)$`)
 	errStranger = errors.New("unknown credentials")
 )
 
@@ -43,43 +44,69 @@ type caller struct {
 
 // ServeHTTP lets through to distribution only what the cluster allows.
 func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	ctx := req.Context()
-	who, err := r.authenticate(req)
-	if errors.Is(err, errStranger) {
+	switch who, err := r.authenticate(req); {
+	case errors.Is(err, errStranger):
 		refuse(w, errcode.ErrorCodeUnauthorized, howToLogIn)
-		return
-	} else if err != nil {
+	case err != nil:
 		refuse(w, errcode.ErrorCodeUnavailable, "checking your credentials: %v", err)
-		return
+	default:
+		r.serve(w, req, who)
 	}
+}
+
+// ServeAs is ServeHTTP for a request whose sender the caller has identified.
+func (r *Registry) ServeAs(w http.ResponseWriter, req *http.Request, who user.Info) {
+	r.serve(w, req, caller{Info: who})
+}
+
+func (r *Registry) serve(w http.ResponseWriter, req *http.Request, who caller) {
 	parts := route.FindStringSubmatch(req.URL.Path)
+	uploading := parts != nil && strings.HasPrefix(parts[2], "blobs/uploads/")
 	switch {
 	case req.URL.Path == "/v2/":
 		r.app.ServeHTTP(w, req)
-		return
-	case req.URL.Path == "/v2/_catalog" || req.Method == http.MethodDelete && parts != nil && !strings.HasPrefix(parts[3], "blobs/uploads/"):
+	case req.URL.Path == "/v2/_catalog" || req.Method == http.MethodDelete && parts != nil && !uploading:
 		refuse(w, errcode.ErrorCodeUnsupported, "list and delete images through their image streams")
-		return
-	case parts == nil || !imagestream.ValidName(parts[2]):
-		refuse(w, errcode.ErrorCodeNameInvalid, "a repository's name has the form PROJECT/STREAM")
+	case parts == nil: // For the referrers query, this tells a client to keep referrers under a tag.
+		(&refusal{http.StatusNotFound, errcode.ErrorCodeUnsupported.WithMessage("this registry has no such endpoint")}).send(w)
+	case uploading || req.Method != http.MethodGet && req.Method != http.MethodHead:
+		r.serveRepository(w, req, who, imagestream.Push, parts[1])
+	default:
+		r.serveRepository(w, req, who, imagestream.Pull, parts[1])
+	}
+}
+
+// streamOf returns the stream that a repository's name stands for.
+func streamOf(repository string) (stream types.NamespacedName, valid bool) {
+	stream.Namespace, stream.Name, _ = strings.Cut(repository, "/")
+	return stream, len(validation.IsDNS1123Label(stream.Namespace)) == 0 && imagestream.ValidName(stream.Name)
+}
+
+func (r *Registry) serveRepository(w http.ResponseWriter, req *http.Request, who caller, verb, name string) {
+	// The answer to a HEAD has no room for a cause. After a 404, a client that is pushing goes on to hear it.
+	action, badName := "pull from", errcode.ErrorCodeNameUnknown
+	if verb == imagestream.Push {
+		action, badName = "push to", errcode.ErrorCodeNameInvalid
+	}
+	stream, valid := streamOf(name)
+	if !valid {
+		refuse(w, badName, "%.200q is not of the form PROJECT/STREAM; as on OpenShift, a repository's name has exactly these two levels", name)
 		return
 	}
-	stream, verb, action := types.NamespacedName{Namespace: parts[1], Name: parts[2]}, imagestream.Pull, "pull from"
-	if req.Method != http.MethodGet && req.Method != http.MethodHead || strings.HasPrefix(parts[3], "blobs/uploads/") {
-		verb, action = imagestream.Push, "push to"
-	}
-	switch repo, err := r.open(ctx, who, verb, stream); {
+
+	repo, err := r.open(req.Context(), who, verb, stream)
+	req = req.WithContext(context.WithValue(req.Context(), repoKey{}, repo))
+	switch {
 	case apierrors.IsNotFound(err):
 		refuse(w, errcode.ErrorCodeNameUnknown, "there is no project %s", stream.Namespace)
 	case err != nil:
 		refuse(w, errcode.ErrorCodeUnavailable, "checking your access: %v", err)
 	case repo == nil:
 		refuse(w, errcode.ErrorCodeDenied, "%s may not %s %s", who.GetName(), action, stream)
-	default:
-		if verb == imagestream.Push && r.beforePush(w, req, who, repo) {
-			return
-		}
-		r.app.ServeHTTP(w, req.WithContext(context.WithValue(ctx, repoKey{}, repo)))
+	case verb == imagestream.Pull:
+		r.app.ServeHTTP(w, req)
+	case !r.beforePush(w, req, who, repo):
+		repo.servePush(w, req)
 	}
 }
 
@@ -104,24 +131,24 @@ func (r *Registry) open(ctx context.Context, who caller, verb string, stream typ
 func (r *Registry) beforePush(w http.ResponseWriter, req *http.Request, who caller, into *repo) (answered bool) {
 	query := req.URL.Query()
 	if id, err := digest.Parse(query.Get("digest")); err == nil {
-		_ = r.disk.locked(false, func() error { return into.lease(id) }) // A full disk fails the upload itself.
+		_ = r.disk.shared(func() error { return into.lease(id) }) // A full disk fails the upload itself.
 	}
 	if !query.Has("mount") && !query.Has("from") {
 		return false
 	}
 	id, err := digest.Parse(query.Get("mount"))
-	project, name, _ := strings.Cut(query.Get("from"), "/")
+	source, valid := streamOf(query.Get("from"))
 	query.Del("mount")
 	query.Del("from")
 	req.URL.RawQuery = query.Encode()
-	if err != nil || !imagestream.ValidName(project) || !imagestream.ValidName(name) {
+	if err != nil || !valid {
 		return false
 	}
-	from, _ := r.open(req.Context(), who, imagestream.Pull, types.NamespacedName{Namespace: project, Name: name})
+	from, _ := r.open(req.Context(), who, imagestream.Pull, source)
 	if from == nil || !r.disk.has(from.folder, layerLinks, id) {
 		return false
 	}
-	if r.disk.locked(false, func() error { return errors.Join(into.lease(id), r.disk.link(into.folder, layerLinks, id)) }) != nil {
+	if r.disk.shared(func() error { return errors.Join(into.lease(id), r.disk.link(into.folder, layerLinks, id)) }) != nil {
 		return false
 	}
 	w.Header().Set("Location", "/v2/"+into.key.String()+"/blobs/"+id.String())
@@ -159,9 +186,18 @@ func (r *Registry) identify(ctx context.Context, token string) (caller, error) {
 		return caller{Info: account, pullOnly: true}, err
 	}
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
-	if err := r.Client.Create(ctx, review); err != nil || !review.Status.Authenticated {
+	if err := r.Client.Create(ctx, review); err != nil {
 		return caller{}, err
 	}
+
+	// Any other error about a login token means that nobody answered for it, which is no verdict on the user.
+	if why := review.Status.Error; strings.HasPrefix(token, "sha256~") && why != "" && why != "invalid bearer token" {
+		return caller{}, errors.New(why)
+	}
+	if !review.Status.Authenticated {
+		return caller{}, nil
+	}
+
 	found := review.Status.User
 	info := &user.DefaultInfo{Name: found.Username, UID: found.UID, Groups: found.Groups, Extra: map[string][]string{}}
 	for key, values := range found.Extra {

@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/alexflint/go-filemutex"
+	"github.com/google/renameio/v2/maybe"
 	"github.com/opencontainers/go-digest"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway-project/slipway/internal/feature/images/metadata"
 )
@@ -28,6 +32,12 @@ const (
 	// leases keep the blobs of a push that is under way from being pruned.
 	leases = "_leases"
 )
+
+// lockPatience is how long pruning waits for pushes and backups to let go of the lock.
+const lockPatience = 20 * time.Second
+
+// file returns the path of a file at the top of the folder.
+func (d disk) file(name string) string { return filepath.Join(string(d), name) }
 
 func (d disk) path(parts ...string) string {
 	return filepath.Join(string(d), "docker", "registry", "v2", filepath.Join(parts...))
@@ -49,35 +59,65 @@ func (d disk) has(repository, kind string, id digest.Digest) bool {
 }
 
 func (d disk) link(repository, kind string, id digest.Digest) error {
-	return d.write(d.entry(repository, kind, id), content(id.String()))
+	return d.write(d.entry(repository, kind, id), []byte(id))
 }
 
-// write makes a file appear whole or not at all.
-func (d disk) write(path string, fill func(io.Writer) error) error {
-	temp, err := os.CreateTemp(string(d), "partial-")
-	if err != nil {
+// write makes a file appear whole or not at all, and returns once it would survive a power cut.
+func (d disk) write(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(temp.Name()) }()
-	if err := errors.Join(fill(temp), temp.Close(), os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+	if err := maybe.WriteFile(path, content, 0o600); err != nil {
 		return err
 	}
-	return os.Rename(temp.Name(), path)
+	return d.syncFolders(path)
 }
 
-// locked runs do under a lock that all replicas share. Pruning takes it exclusively.
-func (d disk) locked(exclusive bool, do func() error) error {
-	lock, err := filemutex.New(filepath.Join(string(d), "lock"))
+// syncFolders makes a file's name durable, and the names of the folders above it, any of which may be new.
+func (d disk) syncFolders(file string) error {
+	for dir := filepath.Dir(file); len(dir) >= len(d); dir = filepath.Dir(dir) {
+		folder, err := os.Open(dir)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(folder.Sync(), folder.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// shared runs do while nothing is pruned. All replicas use the same lock, and so do backups.
+func (d disk) shared(do func() error) error {
+	return d.locked((*filemutex.FileMutex).RLock, do)
+}
+
+// exclusive runs do while nothing is pushed or backed up.
+func (d disk) exclusive(ctx context.Context, do func() error) error {
+	return d.locked(func(lock *filemutex.FileMutex) error {
+		err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, lockPatience, true, func(context.Context) (bool, error) {
+			err := lock.TryLock()
+			if errors.Is(err, filemutex.AlreadyLocked) {
+				return false, nil
+			}
+			return true, err
+		})
+		if wait.Interrupted(err) {
+			return apierrors.NewServiceUnavailable("a backup or a push is using the registry; try again when it has ended")
+		}
+		return err
+	}, do)
+}
+
+func (d disk) locked(take func(*filemutex.FileMutex) error, do func() error) error {
+	lock, err := filemutex.New(d.file("lock"))
 	if err != nil {
 		return fmt.Errorf("opening the registry's lock: %w", err)
 	}
 	defer func() { _ = lock.Close() }()
-	take := lock.RLock
-	if exclusive {
-		take = lock.Lock
-	}
-	if err := take(); err != nil {
-		return fmt.Errorf("locking the registry: %w", err)
+
+	if err := take(lock); err != nil {
+		return err
 	}
 	return do()
 }
@@ -104,21 +144,33 @@ func (d disk) Manifest(ctx context.Context, id digest.Digest) (*metadata.Manifes
 }
 
 // walk visits a manifest and all that it refers to, each part before what holds it.
-func (d disk) walk(ctx context.Context, id digest.Digest, visit func(kind string, id digest.Digest) error) error {
-	m, err := d.Manifest(ctx, id)
-	if errors.Is(err, fs.ErrNotExist) {
+func (d disk) walk(ctx context.Context, top digest.Digest, visit func(kind string, id digest.Digest) error) error {
+	seen := sets.New[digest.Digest]()
+
+	var descend func(digest.Digest) error
+	descend = func(id digest.Digest) error {
+		if seen.Has(id) {
+			return nil
+		}
+		seen.Insert(id)
+
+		m, err := d.Manifest(ctx, id)
+		if errors.Is(err, fs.ErrNotExist) {
+			return visit(manifestLinks, id)
+		} else if err != nil {
+			return err
+		}
+
+		for _, blob := range m.Blobs() {
+			err = errors.Join(err, visit(layerLinks, blob.Digest))
+		}
+		for _, entry := range m.Manifests {
+			err = errors.Join(err, descend(entry.Digest))
+		}
+		if err != nil {
+			return err
+		}
 		return visit(manifestLinks, id)
-	} else if err != nil {
-		return err
 	}
-	for _, blob := range m.Blobs() {
-		err = errors.Join(err, visit(layerLinks, blob.Digest))
-	}
-	for _, entry := range m.Manifests {
-		err = errors.Join(err, d.walk(ctx, entry.Digest, visit))
-	}
-	if err != nil {
-		return err
-	}
-	return visit(manifestLinks, id)
+	return descend(top)
 }

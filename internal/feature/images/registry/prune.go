@@ -2,33 +2,20 @@ package registry
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/opencontainers/go-digest"
 	imagev1 "github.com/openshift/api/image/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-project/slipway/internal/feature/images/metadata"
-	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
-const (
-	// leaseTime is how long a push may take between a blob and its manifest.
-	leaseTime = time.Hour
-	// importTime is how long an import may take between an Image and its tag.
-	importTime = 5 * time.Minute
-)
+// importTime is how long an import may take between an Image and its tag.
+const importTime = 5 * time.Minute
 
 // PruneOptions say how much of each tag's history to keep.
 type PruneOptions struct {
@@ -44,17 +31,6 @@ type PruneReport struct {
 	Bytes     int64    `json:"bytes"`
 }
 
-var (
-	anyDigest = regexp.MustCompile(`sha256:[0-9a-f]{64}`)
-	// users are the kinds, by API version, that run images or can be rolled back to.
-	users = map[string][]string{
-		"v1":                   {"Pod", "ReplicationController"},
-		"apps/v1":              {"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "ControllerRevision"},
-		"batch/v1":             {"Job", "CronJob"},
-		"apps.openshift.io/v1": {"DeploymentConfig"},
-	}
-)
-
 // pruning is one run: it marks what is used, and then sweeps the rest.
 type pruning struct {
 	*Registry
@@ -64,162 +40,134 @@ type pruning struct {
 	report PruneReport
 }
 
-// Prune removes old revisions of tags, and then the images and blobs that no
-// stream or workload names. Pushes wait for it. Any doubt stops it before it sweeps.
+type pruneStep func(context.Context) error
+
+// Prune removes old revisions of tags, and then the images and blobs that nothing
+// names. Pushes wait for the second half. Any doubt stops it before it sweeps.
 func (r *Registry) Prune(ctx context.Context, options PruneOptions) (PruneReport, error) {
 	p := &pruning{Registry: r, PruneOptions: options, used: sets.New[string]()}
-	err := r.disk.locked(true, func() error {
-		for _, step := range []func(context.Context) error{p.markWorkloads, p.trimStreams, p.sweepImages, p.markParts, p.sweepDisk} {
+	run := func(steps ...pruneStep) error {
+		for _, step := range steps {
 			if err := step(ctx); err != nil {
 				return fmt.Errorf("pruning: %w", err)
 			}
 		}
 		return nil
+	}
+
+	if err := run(p.markUsers, p.trimStreams); err != nil {
+		return p.report, err
+	}
+	if p.DryRun {
+		err := run(p.sweepImages, p.markParts, p.sweepBlobs)
+		return p.report, err
+	}
+
+	// A trimmed revision can no longer be tagged or resolved, so a second look finds all who got to it first.
+	err := r.disk.exclusive(ctx, func() error {
+		return run(p.markUsers, p.markStreams, p.sweepImages, p.markParts, p.sweepBlobs, p.sweepLeftovers)
 	})
 	return p.report, err
 }
 
-func unreadable(obj client.Object) error {
-	if records.Unreadable(obj) {
-		return fmt.Errorf("%s is unreadable, so the images that it uses are unknown; delete it first", client.ObjectKeyFromObject(obj))
-	}
-	return nil
-}
-
-// markWorkloads keeps every digest that a workload mentions, in any field.
-func (p *pruning) markWorkloads(ctx context.Context) error {
-	for version, kinds := range users {
-		for _, kind := range kinds {
-			for next, more := "", true; more; more = next != "" {
-				page := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": version, "kind": kind + "List"}}
-				if err := p.Client.List(ctx, page, client.Limit(500), client.Continue(next)); err != nil {
-					return err
-				}
-				for _, item := range page.Items {
-					raw, err := item.MarshalJSON()
-					if err := errors.Join(err, unreadable(&item)); err != nil {
-						return err
-					}
-					p.used.Insert(anyDigest.FindAllString(string(raw), -1)...)
-				}
-				next = page.GetContinue()
-			}
-		}
-	}
-	return nil
+func (p *pruning) eachStream(ctx context.Context, visit func(*imagev1.ImageStream) error) error {
+	return each(ctx, p.Client, &imagev1.ImageStreamList{}, visit)
 }
 
 func (p *pruning) trimStreams(ctx context.Context) error {
-	var list imagev1.ImageStreamList
-	if err := p.Client.List(ctx, &list); err != nil {
-		return err
-	}
 	running := p.used.Clone()
-	for _, stream := range list.Items {
-		if err := unreadable(&stream); err != nil {
-			return err
-		}
-		before := p.report.Revisions
-		for i, history := range stream.Status.Tags {
-			var kept []imagev1.TagEvent
-			for n, event := range history.Items {
-				if n < p.KeepTagRevisions || time.Since(event.Created.Time) < p.KeepYoungerThan.Duration || running.Has(event.Image) {
-					kept = append(kept, event)
-					p.used.Insert(event.Image)
+	return p.eachStream(ctx, func(stream *imagev1.ImageStream) error {
+		var removed int
+		err := backoff.OnConflict(func() error {
+			if removed > 0 { // The last attempt lost to another writer.
+				key := client.ObjectKeyFromObject(stream)
+				stream = &imagev1.ImageStream{}
+				if err := p.Client.Get(ctx, key, stream); err != nil {
+					return err
 				}
 			}
-			p.report.Revisions += len(history.Items) - len(kept)
-			stream.Status.Tags[i].Items = kept
-		}
-		if p.report.Revisions > before && !p.DryRun {
-			if err := p.Client.Status().Update(ctx, &stream); client.IgnoreNotFound(err) != nil {
-				return err
+
+			removed = p.trim(stream, running)
+			if removed == 0 || p.DryRun {
+				return nil
+			}
+			return p.Client.Status().Update(ctx, stream)
+		})
+
+		p.report.Revisions += removed
+		p.markHistory(stream)
+		return client.IgnoreNotFound(err)
+	})
+}
+
+// trim drops the revisions of a stream's tags that are old and not running, and counts them.
+func (o PruneOptions) trim(stream *imagev1.ImageStream, running sets.Set[string]) (removed int) {
+	keep := max(o.KeepTagRevisions, imagestream.KeptRevisions(stream))
+	for i, history := range stream.Status.Tags {
+		var kept []imagev1.TagEvent
+		for n, event := range history.Items {
+			if n < keep || time.Since(event.Created.Time) < o.KeepYoungerThan.Duration || running.Has(event.Image) {
+				kept = append(kept, event)
 			}
 		}
+
+		removed += len(history.Items) - len(kept)
+		stream.Status.Tags[i].Items = kept
 	}
-	return nil
+	return removed
+}
+
+func (p *pruning) markStreams(ctx context.Context) error {
+	return p.eachStream(ctx, func(stream *imagev1.ImageStream) error {
+		p.markHistory(stream)
+		return nil
+	})
+}
+
+func (p *pruning) markHistory(stream *imagev1.ImageStream) {
+	for _, history := range stream.Status.Tags {
+		for _, event := range history.Items {
+			p.used.Insert(event.Image)
+		}
+	}
 }
 
 func (p *pruning) sweepImages(ctx context.Context) error {
-	var list imagev1.ImageList
-	if err := p.Client.List(ctx, &list); err != nil {
-		return err
-	}
-	for _, image := range list.Items {
-		if image.Annotations[imagev1.ManagedByOpenShiftAnnotation] == "" && time.Since(image.CreationTimestamp.Time) < importTime {
+	entries := map[string][]imagev1.ImageManifest{}
+	err := each(ctx, p.Client, &imagev1.ImageList{}, func(image *imagev1.Image) error {
+		young := p.KeepYoungerThan.Duration
+		if image.Annotations[imagev1.ManagedByOpenShiftAnnotation] == "" {
+			young = max(young, importTime)
+		}
+		if time.Since(image.CreationTimestamp.Time) < young {
 			p.used.Insert(image.Name)
 		}
-		if p.used.Has(image.Name) {
-			for _, entry := range image.DockerImageManifests {
+		entries[image.Name] = image.DockerImageManifests
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+
+	// A list keeps its entries, which may be lists too.
+	for queue := p.used.UnsortedList(); len(queue) > 0; queue = queue[1:] {
+		for _, entry := range entries[queue[0]] {
+			if !p.used.Has(entry.Digest) {
 				p.used.Insert(entry.Digest)
+				queue = append(queue, entry.Digest)
 			}
 		}
 	}
-	for _, image := range list.Items {
-		if p.used.Has(image.Name) {
+
+	for _, name := range sets.List(sets.KeySet(entries).Difference(p.used)) {
+		p.report.Images = append(p.report.Images, name)
+		if p.DryRun {
 			continue
 		}
-		if p.report.Images = append(p.report.Images, image.Name); p.DryRun {
-			continue
-		}
-		if err := p.Client.Delete(ctx, &image); client.IgnoreNotFound(err) != nil {
+
+		if err := p.Client.Delete(ctx, &imagev1.Image{ObjectMeta: metav1.ObjectMeta{Name: name}}); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// markParts keeps what is leased, and the parts of every manifest that is kept.
-func (p *pruning) markParts(ctx context.Context) error {
-	err := p.eachFile("repositories", func(path string, id digest.Digest, info fs.FileInfo) error {
-		if strings.Contains(filepath.ToSlash(path), "/"+leases+"/") && time.Since(info.ModTime()) < leaseTime {
-			p.used.Insert(id.String())
-		}
-		return nil
-	})
-	for _, name := range p.used.UnsortedList() {
-		if id := digest.Digest(name); err == nil && id.Validate() == nil {
-			err = p.disk.walk(ctx, id, func(_ string, part digest.Digest) error {
-				p.used.Insert(part.String())
-				return nil
-			})
-			if errors.Is(err, metadata.ErrInvalid) { // A layer, which has no parts.
-				err = nil
-			}
-		}
-	}
-	return err
-}
-
-func (p *pruning) sweepDisk(context.Context) error {
-	sweep := func(path string, id digest.Digest, info fs.FileInfo) error {
-		if p.used.Has(id.String()) {
-			return nil
-		}
-		if path == p.disk.blob(id) {
-			p.report.Bytes += info.Size()
-		}
-		if p.DryRun {
-			return nil
-		}
-		return os.RemoveAll(filepath.Dir(path))
-	}
-	if err := p.eachFile("repositories", sweep); err != nil {
-		return err
-	}
-	return p.eachFile("blobs", sweep)
-}
-
-// eachFile visits the links or blobs under a folder. Each is in a folder that is named after its digest.
-func (p *pruning) eachFile(folder string, visit func(string, digest.Digest, fs.FileInfo) error) error {
-	return filepath.Walk(p.disk.path(folder), func(path string, info fs.FileInfo, err error) error {
-		if errors.Is(err, fs.ErrNotExist) { // Uploads come and go.
-			return nil
-		}
-		id := digest.NewDigestFromEncoded(digest.SHA256, filepath.Base(filepath.Dir(path)))
-		if err != nil || info.IsDir() || id.Validate() != nil || !slices.Contains([]string{"link", "data"}, info.Name()) {
-			return err
-		}
-		return visit(path, id, info)
-	})
 }

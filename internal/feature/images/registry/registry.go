@@ -19,8 +19,9 @@ import (
 	"github.com/distribution/distribution/v3/registry/handlers"
 	middleware "github.com/distribution/distribution/v3/registry/middleware/registry"
 	"github.com/distribution/distribution/v3/registry/storage/driver"
-	_ "github.com/distribution/distribution/v3/registry/storage/driver/filesystem" // Registers the driver.
+	storagemiddleware "github.com/distribution/distribution/v3/registry/storage/driver/middleware"
 	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/klog/v2"
@@ -47,10 +48,12 @@ type Registry struct {
 	disk disk
 	app  *handlers.App
 	// users remembers for a moment whose credentials are whose, since one pull is many requests.
-	users *cache.LRUExpireCache
+	users  *cache.LRUExpireCache
+	tagger *tagger
 }
 
 func init() {
+	utilruntime.Must(storagemiddleware.Register("guarded", newGuardedDriver))
 	utilruntime.Must(middleware.Register("streams",
 		func(_ context.Context, inner distribution.Namespace, _ driver.StorageDriver, _ map[string]any) (distribution.Namespace, error) {
 			return namespace{inner}, nil
@@ -59,19 +62,33 @@ func init() {
 
 // New opens the registry's folder, making it if need be.
 func New(opts Options) (*Registry, error) {
-	r := &Registry{Options: opts, disk: disk(opts.Dir), users: cache.NewLRUExpireCache(4096)}
+	dir, err := filepath.Abs(opts.Dir)
+	if err != nil {
+		return nil, err
+	}
+	r := &Registry{
+		Options: opts, disk: disk(dir), users: cache.NewLRUExpireCache(4096),
+		tagger: &tagger{client: opts.Client, waiting: map[types.NamespacedName][]tagging{}},
+	}
+
 	secret, err := r.uploadSecret()
 	if err != nil {
 		return nil, fmt.Errorf("opening the registry's folder: %w", err)
 	}
+
 	logrus.SetOutput(io.Discard)
 	logrus.SetLevel(logrus.ErrorLevel)
 	logrus.AddHook(faults{})
+
 	config := &configuration.Configuration{
-		Storage:    configuration.Storage{"filesystem": {"rootdirectory": opts.Dir}, "redirect": {"disable": true}},
-		Middleware: map[string][]configuration.Middleware{"registry": {{Name: "streams"}}},
+		Storage: configuration.Storage{"filesystem": {"rootdirectory": dir}, "redirect": {"disable": true}},
+		Middleware: map[string][]configuration.Middleware{
+			"registry": {{Name: "streams"}},
+			"storage":  {{Name: "guarded", Options: configuration.Parameters{"disk": r.disk}}},
+		},
 	}
 	config.HTTP.Secret, config.HTTP.RelativeURLs = string(secret), true
+	config.Validation.Manifests.Indexes.Platforms = "none" // It would refuse an index of layers. See verify.
 	r.app = handlers.NewApp(context.Background(), config)
 	return r, nil
 }
@@ -81,11 +98,17 @@ func (r *Registry) uploadSecret() (secret []byte, err error) {
 	if err := os.MkdirAll(r.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	path := filepath.Join(r.Dir, "upload-secret")
-	err = r.disk.locked(true, func() error {
+
+	// A backup may hold the lock for long, but only of a registry that has its secret.
+	path := r.disk.file("upload-secret")
+	if secret, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
+		return secret, err
+	}
+
+	err = r.disk.exclusive(context.Background(), func() error {
 		if secret, err = os.ReadFile(path); errors.Is(err, fs.ErrNotExist) {
 			secret = []byte(rand.Text())
-			return os.WriteFile(path, secret, 0o600)
+			return r.disk.write(path, secret)
 		}
 		return err
 	})
@@ -94,14 +117,22 @@ func (r *Registry) uploadSecret() (secret []byte, err error) {
 
 // Health fails if nothing could be pushed.
 func (r *Registry) Health(context.Context) error {
-	err := r.disk.write(filepath.Join(r.Dir, "health"), content("ok"))
+	err := probeWrite(r.disk.file("health"))
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err // The file's name differs each time.
+		err = cause.Err
 	}
 	if err != nil {
 		return fmt.Errorf("the registry cannot write to its folder: %w", err)
 	}
 	return nil
+}
+
+// probeWrite makes a file anew, since rewriting one can succeed on a disk that takes no more.
+func probeWrite(path string) error {
+	if err := os.RemoveAll(path); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte("ok"), 0o600)
 }
 
 // faults passes on what distribution logs about its own failures, and nothing about its clients'.

@@ -2,8 +2,12 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/distribution/distribution/v3"
 	"github.com/distribution/distribution/v3/registry/api/errcode"
@@ -25,15 +29,31 @@ type repo struct {
 	key types.NamespacedName
 	// folder is its name on disk.
 	folder string
+
+	// refusal is the answer to a push that hit a limit, and dropUpload frees what it has written.
+	refusal    *refusal
+	dropUpload func()
 }
 
 // stream returns the repository's stream, which is empty if there is none.
 func (r *repo) stream(ctx context.Context) (*imagev1.ImageStream, error) {
 	stream := &imagev1.ImageStream{}
-	return stream, client.IgnoreNotFound(r.Client.Get(ctx, r.key, stream))
+	if err := r.Client.Get(ctx, r.key, stream); client.IgnoreNotFound(err) != nil {
+		return nil, errcode.ErrorCodeUnavailable.WithMessage("reading the image stream: " + err.Error())
+	}
+	return stream, nil
 }
 
-func (r *repo) lease(id digest.Digest) error { return r.disk.link(r.folder, leases, id) }
+// lease keeps a blob from being pruned for a while. A crash ends the push anyway, so nothing is synced.
+func (r *repo) lease(id digest.Digest) error {
+	path := r.disk.entry(r.folder, leases, id)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+
+	now := time.Now()
+	return errors.Join(os.WriteFile(path, []byte(id), 0o600), os.Chtimes(filepath.Dir(path), now, now))
+}
 
 // namespace gives distribution's handlers the request's repository.
 type namespace struct{ distribution.Namespace }

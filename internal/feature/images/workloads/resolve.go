@@ -4,24 +4,19 @@ package workloads
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
-	imagev1 "github.com/openshift/api/image/v1"
-	"github.com/openshift/library-go/pkg/image/imageutil"
 	"github.com/openshift/library-go/pkg/image/referencemutator"
 	"github.com/openshift/library-go/pkg/image/trigger"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/kube/authz"
 )
-
-// resolveNames, set to "*" on a workload or its template, makes every stream of the project local for it.
-const resolveNames = "alpha.image.policy.openshift.io/resolve-names"
 
 // Resolver finds the images of workloads in streams.
 type Resolver struct {
@@ -30,91 +25,121 @@ type Resolver struct {
 	Authorizer authz.Authorizer
 }
 
-func triggersOf(obj client.Object) ([]trigger.ObjectFieldTrigger, error) {
-	_, _, triggers, err := trigger.CalculateAnnotationTriggers(obj, "")
-	if err != nil {
-		return nil, fmt.Errorf("annotation %s: %w", trigger.TriggerAnnotationKey, err)
-	}
-	return triggers, nil
+// An imageTrigger is one entry of a workload's annotation, with the container that it names.
+type imageTrigger struct {
+	tag       imagestream.Tag
+	paused    bool
+	container referencemutator.ContainerMutator
 }
 
 func tagOf(obj client.Object, t trigger.ObjectFieldTrigger) imagestream.Tag {
 	return imagestream.TagOf(obj.GetNamespace(), corev1.ObjectReference{Namespace: t.From.Namespace, Name: t.From.Name})
 }
 
-// applyTriggers sets the images that obj's triggers cover. A blank one keeps what it was in old, if that is not nil.
-func (r *Resolver) applyTriggers(ctx context.Context, obj, old client.Object) error {
-	triggers, err := triggersOf(obj)
+// triggersOf returns a workload's triggers, and what is wrong with those that cannot work.
+func triggersOf(obj client.Object) (triggers []imageTrigger, problems []string) {
+	if obj == nil {
+		return nil, nil
+	}
+	_, _, entries, err := trigger.CalculateAnnotationTriggers(obj, "")
+	if err != nil {
+		return nil, []string{fmt.Sprintf("annotation %s: %v", trigger.TriggerAnnotationKey, err)}
+	}
+
+	for _, entry := range entries {
+		tag := tagOf(obj, entry)
+		container, field, err := trigger.ContainerForObjectFieldPath(obj, entry.FieldPath)
+		switch {
+		case err != nil || field != "image":
+			problems = append(problems, fmt.Sprintf("the image trigger on %s: its fieldPath, %s, is not the image of a container", tag.Name, entry.FieldPath))
+		case entry.From.Kind != imagestream.KindTag || !imagestream.ValidName(tag.Stream().Name) || !imagestream.ValidName(tag.Namespace):
+			problems = append(problems, fmt.Sprintf("the image trigger on %s: it must come from an ImageStreamTag, named STREAM:TAG", tag.Name))
+		default:
+			triggers = append(triggers, imageTrigger{tag, entry.Paused, container})
+		}
+	}
+	return triggers, problems
+}
+
+// keepImages stops a manifest from undoing obj's triggers: a container whose image is blank, or the same
+// placeholder as before, keeps the image that it has in old. Old is nil for a new workload.
+func keepImages(obj, old client.Object) (warnings []string) {
+	triggers, _ := triggersOf(obj)
+	earlier, _ := triggersOf(old)
+	running, known, noted := imagesOf(old), map[string]string{}, map[string]string{}
+	if old != nil {
+		known = imagestream.Placeholders(old)
+	}
+
 	for _, t := range triggers {
-		if failed := r.applyTrigger(ctx, obj, old, t); failed != nil {
-			err = errors.Join(err, fmt.Errorf("the image trigger on %s: %w", t.From.Name, failed))
+		name, written := t.container.GetName(), t.container.GetImage()
+		was, followed := running[name], slices.ContainsFunc(earlier, func(e imageTrigger) bool { return e.container.GetName() == name && !e.paused })
+		if known[name] != "" {
+			noted[name] = known[name]
 		}
-	}
-	return err
-}
 
-func (r *Resolver) applyTrigger(ctx context.Context, obj, old client.Object, t trigger.ObjectFieldTrigger) error {
-	container, field, err := trigger.ContainerForObjectFieldPath(obj, t.FieldPath)
-	if err != nil || field != "image" {
-		return fmt.Errorf("its fieldPath, %s, is not the image of a container", t.FieldPath)
-	}
-	if old != nil && strings.TrimSpace(container.GetImage()) == "" {
-		if was, _, err := trigger.ContainerForObjectFieldPath(old, t.FieldPath); err == nil {
-			container.SetImage(was.GetImage())
-		}
-	}
-	tag := tagOf(obj, t)
-	if t.From.Kind != imagestream.KindTag || !imagestream.ValidName(tag.Stream().Name) {
-		return errors.New("it must come from an ImageStreamTag, named STREAM:TAG")
-	}
-	if t.Paused {
-		return nil
-	}
-
-	pod, _, _ := referencemutator.GetPodSpecV1(obj) // The container was found in it.
-	resolver := imagestream.Resolver{Live: r.Client, Authorizer: r.Authorizer}
-	if err := resolver.CheckPull(ctx, imagestream.Account(obj.GetNamespace(), pod.ServiceAccountName), obj.GetNamespace(), tag.Stream()); err != nil {
-		return err
-	}
-
-	image, err := resolver.Image(ctx, tag)
-	if image != "" {
-		container.SetImage(image)
-	}
-	return err
-}
-
-func containersOf(obj client.Object) map[string]*corev1.Container {
-	containers := map[string]*corev1.Container{}
-	if pod, _, err := referencemutator.GetPodSpecV1(obj); err == nil {
-		for _, list := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
-			for i := range list {
-				containers[list[i].Name] = &list[i]
+		switch {
+		case was != nil && imagestream.IsBlank(written):
+			t.container.SetImage(*was)
+		case was != nil && written == known[name]:
+			t.container.SetImage(*was)
+			if t.paused && written != *was {
+				warnings = append(warnings, fmt.Sprintf("container %q keeps the image from its paused trigger on %s; to run %s itself, remove the trigger", name, t.tag.Name, written))
 			}
+		case t.paused, imagestream.IsBlank(written), was != nil && *was == written && followed:
+		case !strings.Contains(written, "@"): // An image that is named by its digest comes from an earlier revision.
+			noted[name] = written
 		}
 	}
-	return containers
+	imagestream.SetPlaceholders(obj, noted)
+	return warnings
 }
 
-// applyLocalNames replaces each new image of the form STREAM[:TAG] by that tag's, if the stream is local.
-func (r *Resolver) applyLocalNames(ctx context.Context, obj, old client.Object) error {
-	everyStream := obj.GetAnnotations()[resolveNames] == "*"
-	if template, ok := referencemutator.GetTemplateMetaObject(obj); ok && template.GetAnnotations()[resolveNames] == "*" {
-		everyStream = true
-	}
-	before := containersOf(old)
-	for key, container := range containersOf(obj) {
-		name, tag, _ := imageutil.SplitImageStreamTag(container.Image)
-		if was := before[key]; !imagestream.ValidName(name) || was != nil && was.Image == container.Image {
+// applyTriggers sets the images that obj's triggers cover. Problems are for the workload's author to
+// mend, whereas an error means that we could not find out.
+func (r *Resolver) applyTriggers(ctx context.Context, obj client.Object) (problems []string, err error) {
+	resolver := imagestream.Resolver{Live: r.Client, Authorizer: r.Authorizer}
+	triggers, problems := triggersOf(obj)
+	for _, t := range triggers {
+		if t.paused {
 			continue
 		}
-		var stream imagev1.ImageStream
-		if err := r.Client.Get(ctx, types.NamespacedName{Namespace: obj.GetNamespace(), Name: name}, &stream); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("looking for image stream %s: %w", name, err)
+
+		pod, _, _ := referencemutator.GetPodSpecV1(obj) // The container was found in it.
+		err := resolver.CheckPull(ctx, imagestream.Account(obj.GetNamespace(), pod.ServiceAccountName), obj.GetNamespace(), t.tag.Stream())
+		if apierrors.IsForbidden(err) {
+			problems = append(problems, fmt.Sprintf("the image trigger on %s: %v", t.tag.Name, err))
+			continue
+		} else if err != nil {
+			return problems, err
 		}
-		if image, found := imageutil.ResolveLatestTaggedImage(&stream, tag); found && (everyStream || stream.Spec.LookupPolicy.Local) {
-			container.Image = image
+
+		image, err := resolver.Image(ctx, t.tag)
+		if err != nil {
+			return problems, err
+		}
+		if image != "" {
+			t.container.SetImage(image)
 		}
 	}
-	return nil
+	return problems, nil
+}
+
+// imagesOf returns the image fields of a workload by container. The workload may be nil.
+func imagesOf(obj client.Object) map[string]*string {
+	images := map[string]*string{}
+	pod, _, err := referencemutator.GetPodSpecV1(obj)
+	if err != nil {
+		return images
+	}
+
+	for _, list := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
+		for i := range list {
+			images[list[i].Name] = &list[i].Image
+		}
+	}
+	for i := range pod.EphemeralContainers {
+		images[pod.EphemeralContainers[i].Name] = &pod.EphemeralContainers[i].Image
+	}
+	return images
 }

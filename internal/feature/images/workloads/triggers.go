@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -19,11 +21,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/kube/events"
 )
 
 // triggeredBy indexes workloads by the streams that their triggers name.
 const triggeredBy = "triggeredBy"
+
+// triggerKinds are the kinds that can follow streams.
+var triggerKinds = []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.CronJob{}}
 
 // triggerController follows streams for one kind of workload, of which it caches only the metadata.
 type triggerController struct {
@@ -39,7 +45,7 @@ type triggerController struct {
 func (r *Resolver) AddTriggerControllers(ctx context.Context, mgr manager.Manager, recorder *events.Recorder) error {
 	annotated := predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetAnnotations()[trigger.TriggerAnnotationKey] != "" })
 	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
-	for _, empty := range []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.CronJob{}} {
+	for _, empty := range triggerKinds {
 		kind, err := r.Client.GroupVersionKindFor(empty)
 		if err != nil {
 			return err
@@ -61,7 +67,7 @@ func (r *Resolver) AddTriggerControllers(ctx context.Context, mgr manager.Manage
 }
 
 func triggeringStreams(obj client.Object) (keys []string) {
-	triggers, _ := triggersOf(obj) // Reconcile reports it.
+	_, _, triggers, _ := trigger.CalculateAnnotationTriggers(obj, "") // Reconcile reports an error.
 	for _, t := range triggers {
 		keys = append(keys, tagOf(obj, t).Stream().String())
 	}
@@ -84,15 +90,42 @@ func (c *triggerController) Reconcile(ctx context.Context, req reconcile.Request
 	if err := c.Client.Get(ctx, req.NamespacedName, obj); err != nil || obj.GetDeletionTimestamp() != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+
+	if err := c.releaseImages(ctx, obj); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+
+	wanted, _ := obj.DeepCopyObject().(client.Object)
+	problems, err := c.applyTriggers(ctx, wanted)
+	if err == nil && !equality.Semantic.DeepEqual(obj, wanted) {
+		err = c.setImages(ctx, obj, wanted)
+	}
+	if err != nil || len(problems) == 0 {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+
+	message := strings.Join(problems, "; ")
+	c.events.Warning(obj, "ImageTriggerFailed", message)
+	return reconcile.Result{}, errors.New(message) // Retried with back-off, since a missing role may be granted.
+}
+
+func (c *triggerController) releaseImages(ctx context.Context, obj client.Object) error {
 	before, _ := obj.DeepCopyObject().(client.Object)
-	failed := c.applyTriggers(ctx, obj, nil)
-	if !equality.Semantic.DeepEqual(before, obj) {
-		if err := c.Client.Patch(ctx, obj, client.StrategicMergeFrom(before, client.MergeFromWithOptimisticLock{})); err != nil {
-			return reconcile.Result{}, client.IgnoreNotFound(err)
-		}
+	if !imagestream.ReleaseImages(obj) {
+		return nil
 	}
-	if failed != nil {
-		c.events.Warning(obj, "ImageTriggerFailed", failed.Error())
+	return c.Client.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// setImages sends an empty patch, and leaves the images to the webhook. A patch of the images would
+// make the platform their field manager, and the next server-side apply would meet a conflict.
+func (c *triggerController) setImages(ctx context.Context, obj, wanted client.Object) error {
+	written, _ := obj.DeepCopyObject().(client.Object)
+	err := c.Client.Patch(ctx, written, client.RawPatch(types.MergePatchType, []byte("{}")))
+	if err != nil || written.GetGeneration() != obj.GetGeneration() {
+		return err
 	}
-	return reconcile.Result{}, failed // Retried with back-off, since a missing role may be granted.
+
+	// The webhook leaves the system's namespaces alone.
+	return c.Client.Patch(ctx, wanted, client.StrategicMergeFrom(obj, client.MergeFromWithOptimisticLock{}))
 }

@@ -6,9 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"reflect"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -48,22 +49,30 @@ func patch(before, after any) admission.Response {
 	return admission.PatchResponseFromRaw(from, to)
 }
 
-// resolve sets images as a workload is written, so that no revision has a blank or stale one. It refuses nothing.
+// resolve sets images as a workload is written, so that no revision has a blank or stale one.
+// Admission comes after field management, so the images stay with whoever applied the manifest.
 func (r *Resolver) resolve(ctx context.Context, req admission.Request) admission.Response {
 	obj, err := r.decode(req, req.Object.Raw)
 	old, oldErr := r.decode(req, req.OldObject.Raw)
 	if err := errors.Join(err, oldErr); err != nil || obj == nil {
-		return admission.Allowed("").WithWarnings(fmt.Sprint("image streams were not consulted: ", err))
+		return admission.Errored(http.StatusBadRequest, fmt.Errorf("reading the %s: %w", req.Kind.Kind, cmp.Or(err, io.ErrUnexpectedEOF)))
 	}
 	before := obj.DeepCopyObject()
-	if err = r.applyLocalNames(ctx, obj, old); req.Kind.Kind != "Pod" {
-		err = errors.Join(err, r.applyTriggers(ctx, obj, old))
+
+	var warnings, problems []string
+	followsTriggers := slices.ContainsFunc(triggerKinds, func(kind client.Object) bool { return reflect.TypeOf(kind) == reflect.TypeOf(obj) })
+	if followsTriggers {
+		warnings = keepImages(obj, old)
 	}
-	response := patch(before, obj)
+	err = r.applyLocalNames(ctx, obj, old)
+	if err == nil && followsTriggers {
+		problems, err = r.applyTriggers(ctx, obj)
+	}
 	if err != nil {
-		response.Warnings = strings.Split(err.Error(), "\n")
+		return admission.Errored(http.StatusServiceUnavailable, fmt.Errorf("image streams could not be consulted; try again: %w", err))
 	}
-	return response
+
+	return patch(before, obj).WithWarnings(slices.Concat(warnings, problems)...)
 }
 
 // credentials gives a pod the pull Secret of its service account. Made on
