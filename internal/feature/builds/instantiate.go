@@ -1,0 +1,185 @@
+package builds
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	buildv1 "github.com/openshift/api/build/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/util/dryrun"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/feature/builds/disk"
+)
+
+// requestREST serves a subresource that takes a BuildRequest, and answers with the new Build.
+type requestREST func(ctx context.Context, name string, request *buildv1.BuildRequest, dryRun bool) (*buildv1.Build, error)
+
+var _ rest.NamedCreater = requestREST(nil)
+
+func (requestREST) New() runtime.Object { return &buildv1.BuildRequest{} }
+
+func (requestREST) Destroy() {}
+
+func (serve requestREST) Create(ctx context.Context, name string, obj runtime.Object, admit rest.ValidateObjectFunc, opts *metav1.CreateOptions) (runtime.Object, error) {
+	request, ok := obj.(*buildv1.BuildRequest)
+	if !ok || request.Name != "" && request.Name != name {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("expected a BuildRequest for %q", name))
+	}
+	if request.Binary != nil || request.From != nil || request.TriggeredByImage != nil {
+		return nil, apierrors.NewBadRequest("a request's binary, from and triggeredByImage are not supported; for an upload, use instantiatebinary")
+	}
+	if err := admit(ctx, obj); err != nil {
+		return nil, err
+	}
+	return serve(ctx, name, request, dryrun.IsDryRun(opts.DryRun))
+}
+
+// connectREST serves a subresource whose request is not an object of the API.
+type connectREST struct {
+	method  string
+	subpath bool
+	serve   func(ctx context.Context, name string, w http.ResponseWriter, r *http.Request, responder rest.Responder) error
+}
+
+var _ rest.Connecter = connectREST{}
+
+func (connectREST) New() runtime.Object { return &buildv1.Build{} }
+
+func (connectREST) Destroy() {}
+
+func (c connectREST) ConnectMethods() []string { return []string{c.method} }
+
+func (c connectREST) NewConnectOptions() (runtime.Object, bool, string) { return nil, c.subpath, "" }
+
+func (c connectREST) Connect(ctx context.Context, name string, _ runtime.Object, responder rest.Responder) (http.Handler, error) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := c.serve(ctx, name, w, r, responder); err != nil {
+			responder.Error(err)
+		}
+	}), nil
+}
+
+func (a *api) starterFor(dryRun bool) starter {
+	s := a.starter
+	if dryRun {
+		s.writer = client.NewDryRunClient(s.writer)
+	}
+	return s
+}
+
+// usableConfig returns a config whose strategy the request's user may use.
+func (a *api) usableConfig(ctx context.Context, name string) (*buildv1.BuildConfig, error) {
+	config, err := a.configs.Read(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return config, a.guard.check(ctx, name, config.Spec.Strategy)
+}
+
+func (a *api) instantiate(ctx context.Context, name string, request *buildv1.BuildRequest, dryRun bool) (*buildv1.Build, error) {
+	config, err := a.usableConfig(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return a.starterFor(dryRun).start(ctx, config, a.starter.requested(request, ""))
+}
+
+func (a *api) clone(ctx context.Context, name string, request *buildv1.BuildRequest, dryRun bool) (*buildv1.Build, error) {
+	original, err := a.builds.Read(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.guard.check(ctx, name, original.Spec.Strategy); err != nil {
+		return nil, err
+	}
+	build, s := cloneOf(original), a.starterFor(dryRun)
+	if err := applyRequest(build, request); err != nil {
+		return nil, err
+	}
+
+	if original.Status.Config != nil {
+		config, err := a.configs.Read(ctx, original.Status.Config.Name)
+		if err == nil {
+			return s.start(ctx, config, func(_ context.Context, config *buildv1.BuildConfig) (*buildv1.Build, error) {
+				return build, startable(config, request)
+			})
+		} else if !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+
+	build.GenerateName = original.Name + "-"
+	return build, s.writer.Create(ctx, build)
+}
+
+// instantiateBinary spools the upload and answers at once, since kube-apiserver ends the whole request after a minute.
+func (a *api) instantiateBinary(ctx context.Context, name string, _ http.ResponseWriter, r *http.Request, responder rest.Responder) error {
+	request := binaryRequest(r)
+	config, err := a.usableConfig(ctx, name)
+	if err == nil {
+		err = startable(config, request)
+	}
+	if err != nil {
+		return err
+	}
+
+	upload, err := a.spool(config.Namespace, r)
+	if err != nil {
+		return err
+	}
+	build, err := a.starter.start(ctx, config, a.starter.requested(request, upload))
+	if err != nil {
+		// After any other error the build may exist all the same, and the sweep decides.
+		if refused(err) {
+			a.uploads.Remove(config.Namespace, upload)
+		}
+		return err
+	}
+
+	responder.Object(http.StatusCreated, build)
+	return nil
+}
+
+func (a *api) spool(project string, r *http.Request) (upload string, err error) {
+	err = disk.ErrTooLarge
+	if r.ContentLength <= disk.MaxUpload {
+		upload, err = a.uploads.Save(project, r.Body)
+	}
+
+	switch {
+	case errors.Is(err, disk.ErrTooLarge):
+		return "", apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("an upload may have at most %d GiB; build from git, or leave files out", disk.MaxUpload>>30))
+	case errors.Is(err, disk.ErrNoRoom):
+		return "", apierrors.NewTooManyRequests(err.Error(), 0)
+	case err != nil:
+		return "", apierrors.NewServiceUnavailable("the upload was not received whole: " + err.Error())
+	}
+	return upload, nil
+}
+
+func binaryRequest(r *http.Request) *buildv1.BuildRequest {
+	query := r.URL.Query()
+	request := &buildv1.BuildRequest{
+		Binary: &buildv1.BinaryBuildSource{AsFile: query.Get("asFile")}, TriggeredBy: []buildv1.BuildTriggerCause{{Message: "Manually triggered"}},
+	}
+
+	if commit := query.Get("revision.commit"); commit != "" {
+		request.Revision = &buildv1.SourceRevision{Type: buildv1.BuildSourceGit, Git: &buildv1.GitSourceRevision{
+			Commit: commit, Message: query.Get("revision.message"),
+			Author:    buildv1.SourceControlUser{Name: query.Get("revision.authorName"), Email: query.Get("revision.authorEmail")},
+			Committer: buildv1.SourceControlUser{Name: query.Get("revision.committerName"), Email: query.Get("revision.committerEmail")},
+		}}
+	}
+	return request
+}
+
+// refused reports whether the API server has said no, as opposed to having failed.
+func refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
+}
