@@ -2,7 +2,8 @@
 
 // Package releases checks that what each release stored still opens whole.
 //
-// testdata has a folder for each release, written once by TestRecord and never changed.
+// testdata has a folder for each release, written once by TestRecord and never changed. The folder f098585
+// is that of 0.1.0 as that commit's programs left it, after a start with a node, a claim and a loaded image.
 package releases
 
 import (
@@ -12,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -20,6 +22,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
+	"github.com/slipway-project/slipway/internal/embedded/control"
+	"github.com/slipway-project/slipway/internal/embedded/datadir"
 	"github.com/slipway-project/slipway/internal/version"
 	"github.com/slipway-project/slipway/test/testcluster"
 )
@@ -69,10 +73,14 @@ func TestEveryReleaseOpens(t *testing.T) {
 		} {
 			t.Run(filepath.Base(release)+"/"+file, func(t *testing.T) {
 				t.Parallel()
-				c := testcluster.Start(t, testcluster.Options{Fill: func(dir string) error { return fill(filepath.Join(release, file), dir) }})
+				hadNode := filepath.Base(release) == "f098585"
+				c := testcluster.Start(t, testcluster.Options{Node: hadNode, Fill: func(dir string) error { return fill(filepath.Join(release, file), dir) }})
 				p := c.Session(t)
 				p.OC("project", project)
 				checkObjects(t, p, filepath.Join(release, objectsFile))
+				if hadNode {
+					checkNode(t, c, p, file == folderFile)
+				}
 				checkUse(t, c, p)
 			})
 		}
@@ -114,6 +122,34 @@ func lost(path string, then, now any) (fields []string) {
 		fields = append(fields, fmt.Sprintf("%s was %v, and is %v", path, then, now))
 	}
 	return fields
+}
+
+// checkNode finds the claim, and what the release's data folder had and its backup lacked.
+func checkNode(t *testing.T, c *testcluster.Cluster, p *testcluster.Project, whole bool) {
+	volume := filepath.Join(c.Dir, "volumes", p.OC("get", "pvc/data", "-o", "jsonpath={.spec.volumeName}"))
+	_, err := os.Stat(volume)
+	must(t, err)
+	if !whole {
+		return
+	}
+
+	if row, err := os.ReadFile(filepath.Join(volume, "row")); string(row) != "kept\n" {
+		t.Errorf("the volume holds %q, %v", row, err)
+	}
+	testcluster.Eventually(t, func() error {
+		images, err := control.Client{Dir: datadir.Dir(c.Dir)}.ListImages(t.Context())
+		if err == nil && (len(images) != 1 || images[0].Name != "localhost/kept:1" || runtime.GOARCH == "amd64" && !images[0].Pinned) {
+			return fmt.Errorf("the loaded images are %+v", images)
+		}
+		return err
+	})
+}
+
+func TestAnOlderBackupSaysWhatItLacks(t *testing.T) {
+	out, err := (&testcluster.Cluster{Dir: t.TempDir()}).Run("restore", filepath.Join("testdata", "f098585", backupFile))
+	if err != nil || !strings.Contains(out, "every volume comes back empty") || !strings.Contains(out, "load them again") {
+		t.Errorf("restore says %q, %v", out, err)
+	}
 }
 
 // checkUse goes on where the release left off.

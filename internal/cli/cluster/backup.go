@@ -78,13 +78,14 @@ func newRestore() *cobra.Command {
 		}
 
 		printContents(cmd.OutOrStdout(), "Restored", contents, "from "+args[0])
-		fmt.Fprintf(cmd.OutOrStdout(), "Start the cluster with `slipway up --data-dir %s`, through sudo if the old one ran that way.\n", shell.Quote(string(dir)))
+		fmt.Fprintf(cmd.OutOrStdout(), "Start the cluster with `slipway up --data-dir %s`, as root if the old one ran as root.\n", shell.Quote(string(dir)))
 		return nil
 	})
 }
 
 func printContents(out io.Writer, verb string, contents backup.Contents, where string) {
-	fmt.Fprintf(out, "%s the objects, the keys, the registry, %s and %s %s.\n", verb, count(contents.Volumes, "volume"), count(len(contents.Images), "loaded image"), where)
+	volumes, images := count(contents.Volumes, "volume"), count(len(contents.Images), "loaded image")
+	fmt.Fprintf(out, "%s the objects, the keys, the registry, the contents of %s and %s %s.\n", verb, volumes, images, where)
 	for _, lack := range contents.Lacks {
 		fmt.Fprintln(out, lack)
 	}
