@@ -3,48 +3,49 @@ package podimage
 
 import (
 	"debug/elf"
-	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/slipway-project/slipway/internal/domain/imagefile"
+	"github.com/slipway-project/slipway/internal/kube/pki"
 	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
-// trustStores are where Linux distributions keep their certificate authorities. Go reads the first.
-var trustStores = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"}
-
 var architectures = map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64"}
 
-// Build returns an image of the slipway program and this machine's certificate authorities.
+// Build returns an image of the slipway program, the slipway-builder beside it, and this machine's certificate authorities.
 func Build(program string) (v1.Image, error) {
-	arch, err := architecture(program)
+	authorities, err := pki.SystemAuthorities()
 	if err != nil {
 		return nil, err
 	}
-	content, err := os.ReadFile(program)
-	if err != nil {
-		return nil, err
+	files := map[string]imagefile.File{
+		"tmp/": {Mode: 0o1777}, "etc/": {Mode: 0o755}, "etc/ssl/": {Mode: 0o755}, "etc/ssl/certs/": {Mode: 0o755},
+		"etc/ssl/certs/ca-certificates.crt": {Mode: 0o644, Content: authorities},
 	}
-	var authorities []byte
-	for _, store := range trustStores {
-		if authorities, err = os.ReadFile(store); err == nil {
-			break
+
+	var arch string
+	for name, path := range map[string]string{"slipway": program, "slipway-builder": filepath.Join(filepath.Dir(program), "slipway-builder")} {
+		own, err := architecture(path)
+		if err != nil {
+			return nil, err
 		}
+		if arch != "" && own != arch {
+			return nil, fmt.Errorf("%s and the slipway-builder beside it are for different architectures", program)
+		}
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		arch, files[name] = own, imagefile.File{Mode: 0o755, Content: content}
 	}
-	if err != nil {
-		return nil, errors.New("this machine has no certificate authorities to put in the image; install ca-certificates")
-	}
+
 	config := v1.Config{Entrypoint: []string{"/slipway"}, User: fmt.Sprintf("%d:%[1]d", install.PodUser)}
-	return imagefile.Build(arch, config, map[string]imagefile.File{
-		"slipway": {Mode: 0o755, Content: content},
-		"tmp/":    {Mode: 0o1777},
-		"etc/":    {Mode: 0o755}, "etc/ssl/": {Mode: 0o755}, "etc/ssl/certs/": {Mode: 0o755},
-		trustStores[0]: {Mode: 0o644, Content: authorities},
-	})
+	return imagefile.Build(arch, config, files)
 }
 
 // architecture also checks that the program can run with nothing beside it.
