@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/test/testcluster"
@@ -25,6 +26,8 @@ func BenchmarkRollout(b *testing.B) {
 	p := c.Session(b)
 	namespace, template := c.Namespace(b), podTemplate("native", c.Busybox(b))
 	ours := config(namespace, "ours", c.Busybox(b), replicas)
+	probe := &corev1.Probe{PeriodSeconds: 1, ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(8080)}}}
+	template.Spec.Containers[0].ReadinessProbe, ours.Spec.Template.Spec.Containers[0].ReadinessProbe = probe, probe
 	native := &kubeapps.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "native"},
 		Spec:       kubeapps.DeploymentSpec{Replicas: new(int32(replicas)), Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template},
@@ -52,7 +55,8 @@ func BenchmarkRollout(b *testing.B) {
 			})
 		}
 	}
-	times := alternate(11, update(ours), update(native))
+	// A first probe races the server's start, and losing costs either side a second. So it takes many pairs.
+	times := alternate(21, update(ours), update(native))
 	times.report(b, "rolling update", "s", "at most 1.1x")
 }
 

@@ -89,7 +89,6 @@ func bind(b *testing.B, c *testcluster.Cluster, namespace string, n int) {
 	wait()
 }
 
-// podTemplate has no probe. A first probe races the server's start, and losing costs either side a second.
 func podTemplate(app, image string) corev1.PodTemplateSpec {
 	return corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": app}},
