@@ -186,6 +186,9 @@ type LastOperation struct {
 	// InstanceUsable and UpdateRepeatable go with a failure. Nil means true.
 	InstanceUsable   *bool `json:"instance_usable,omitempty"`
 	UpdateRepeatable *bool `json:"update_repeatable,omitempty"`
+	// Interrupted is Slipway's extension. It says that a failure came from the broker's surroundings,
+	// and not from the request, which is worth sending again.
+	Interrupted bool `json:"slipway_interrupted,omitempty"`
 	// RetryAfter is how long to wait before the next poll.
 	RetryAfter time.Duration `json:"-"`
 }

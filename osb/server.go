@@ -1,6 +1,7 @@
 package osb
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -13,12 +14,14 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // NewHandler serves a broker under /v2. It checks the form of requests, and gives the catalog an
 // ETag. Authentication is left to a handler around it.
 //
-// An error of the broker that is not an [*Error] is logged, and answered with a bare status 500.
+// An error of the broker that is not an [*Error] is logged, and answered with a bare status 500, or 503 if it is a timeout.
 func NewHandler(broker Broker) http.Handler {
 	const instance = "/v2/service_instances/{instance}"
 	const binding = instance + "/service_bindings/{binding}"
@@ -57,7 +60,7 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refusal, ok := errors.AsType[*Error](err)
 		if !ok {
 			slog.ErrorContext(r.Context(), "The broker failed", "method", r.Method, "path", r.URL.Path, "err", err)
-			refusal = &Error{Status: http.StatusInternalServerError, Description: "an internal error; the broker's log has the cause"}
+			refusal = internalError(err)
 		}
 		out = answer{status: refusal.Status, body: refusal, retryAfter: refusal.RetryAfter}
 	}
@@ -75,6 +78,13 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if out.body != nil {
 		_ = json.NewEncoder(w).Encode(out.body) // If the caller has gone, there is nobody to tell.
 	}
+}
+
+func internalError(err error) *Error {
+	if errors.Is(err, context.DeadlineExceeded) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) {
+		return &Error{Status: http.StatusServiceUnavailable, Description: "the broker is busy; try again", RetryAfter: time.Second}
+	}
+	return &Error{Status: http.StatusInternalServerError, Description: "an internal error; the broker's log has the cause"}
 }
 
 func readTarget(r *http.Request) (Target, error) {

@@ -2,7 +2,10 @@ package platform
 
 import (
 	"context"
+	"errors"
 
+	appsv1 "github.com/openshift/api/apps/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
@@ -14,7 +17,7 @@ import (
 func catalogPart() Part {
 	return Part{
 		Name:        "catalog",
-		AddToScheme: v1beta1.AddToScheme,
+		AddToScheme: func(s *runtime.Scheme) error { return errors.Join(v1beta1.AddToScheme(s), appsv1.Install(s)) },
 		Manifests:   catalog.Manifests,
 		Stoppable:   true,
 		Serve: func(_ context.Context, env *Env) error {

@@ -133,6 +133,24 @@ func TestParametersAreMergedCheckedAndHidden(t *testing.T) {
 	}
 }
 
+func TestAClosedUpdateSchemaGetsOnlyWhatItTakes(t *testing.T) {
+	t.Parallel()
+	s := open(t, func(service *osb.Service) {
+		service.Plans[0].Schemas.Instance.Update.Parameters = json.RawMessage(`{"properties": {"size": {}}, "additionalProperties": false}`)
+	})
+	secret, db := made(s, s.secret("given", "json", `{"password": "first"}`)), s.instance("db")
+	db.Spec.Parameters, db.Spec.ParametersFrom = raw(`{"name": "a", "size": 1}`), fromSecret("given")
+	working(s, db)
+
+	s.edit(db, `"parameters": {"size": 2}`)
+	s.ready(db)
+	equal(t, "sent", text(sent[osb.UpdateRequest](s, osbtest.Update).Parameters), `{"size":2}`)
+
+	s.edit(db, `"parameters": {"name": "b"}`)
+	must(t, s.tryPatch(secret, `{"stringData": {"json": "{\"password\": \"second\"}"}}`))
+	s.heldUp(db, "ErrorWithParameters", `"name" is unknown, or cannot be changed`, `"password" is unknown, or cannot be changed`)
+}
+
 func TestAPublishedSchemaIsEnforced(t *testing.T) {
 	t.Parallel()
 	schema, err := os.ReadFile(corpus(t, "catalog-manifests/schema-*.json")[0])

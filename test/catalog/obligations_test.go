@@ -77,6 +77,8 @@ func TestAnswersToACreate(t *testing.T) {
 		"422 ConcurrencyError": {answer: reply{Status: 422, Body: `{"error": "ConcurrencyError"}`}, story: retried},
 		"poll succeeds":        {answer: accepted, polls: []reply{stillWorking, stillWorking}, story: done},
 		"poll fails":           {answer: accepted, polls: []reply{polled(`{"state": "failed"}`)}, story: undone},
+		"poll is 404":          {answer: accepted, polls: []reply{forever(reply{Status: 404})}, story: undone},
+		"poll is interrupted":  {answer: accepted, polls: []reply{polled(`{"state": "failed", "slipway_interrupted": true}`)}, story: mitigated},
 		"poll is invalid": {answer: accepted, story: done, polls: []reply{
 			{Status: 410}, {Status: 400}, {Status: 404}, {Status: 500}, polled(`{"state": "dozing"}`),
 		}},
@@ -118,6 +120,7 @@ func TestAnswersToADelete(t *testing.T) {
 		"200":           {deletes: 1},
 		"410":           {answers: []reply{{Status: 410, Act: true}}, deletes: 1},
 		"poll succeeds": {answers: []reply{accepted}, polls: []reply{stillWorking}, deletes: 1},
+		"poll is 404":   {answers: []reply{accepted}, polls: []reply{forever(reply{Status: 404})}, deletes: 1},
 		"poll is 410":   {answers: []reply{accepted}, polls: []reply{{Status: 410}}, deletes: 1},
 		"poll fails":    {answers: []reply{later}, polls: []reply{polled(`{"state": "failed"}`)}, deletes: 2},
 		"every failure is tried again": {deletes: 7, answers: []reply{
@@ -190,6 +193,20 @@ func TestAnswersToAnUpdate(t *testing.T) {
 			s.ready(app)
 		})
 	}
+}
+
+func TestA404FromABrokerThatIsAwayEndsNothing(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.Script(osbtest.Provision, accepted)
+	s.Script(osbtest.Poll, forever(reply{Status: 404}))
+	s.Script(osbtest.Catalog, forever(reply{Status: 404}))
+	db := made(s, s.instance("db"))
+	s.called(osbtest.Poll, 5)
+
+	s.Script(osbtest.Poll)
+	s.ready(db)
+	equal(t, "history", story(db), "Provision Succeeded")
 }
 
 func TestAFailedDeprovisionCanLeaveAnInstanceUnusable(t *testing.T) {

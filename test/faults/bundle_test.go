@@ -65,17 +65,17 @@ func bundleBroker(r *run) script {
 	}))
 	r.standInFor(bundle.Namespace)
 	played := databases{}
-	a, b := order("test-db-apb", "dev", "{size: 1}", ""), order("test-db-apb", "prod", "{size: 2}", "rotateRequests: 1")
+	a, b := order("test-db-apb", "dev", "{size: 1}", ""), order("test-db-apb", "prod", "{size: 2}", "secretTransforms: [{addKey: {key: tier, stringValue: prod}}]")
 	scanned := []string{"shelved", "scanned"}
 	offered := with(scanned, "broker: Ready, with 1 classes and 2 plans", "offered: 1 classes and 2 plans")
-	working := with(offered, bound, "secret: password, valid: true", "record: 1 bindings, busy: false", "role binding: cleanup, for 0")
+	working := with(offered, bound, "record: 1 bindings, busy: false", "role binding: cleanup, for 0")
 	return script{
 		open: []step{
 			{name: "scan", settled: scanned},
 			{name: "register", apply: r.registration(), settled: offered, tells: []string{"FetchedCatalog"}},
 		},
-		a:      step{name: "a", apply: a, tells: ordered, settled: with(working, `instance: Ready, dev {"size":1}`, "database: dev 1")},
-		b:      step{name: "b", apply: b, tells: updated, settled: with(working, `instance: Ready, prod {"size":2}`, "database: prod 2")},
+		a:      step{name: "a", apply: a, tells: ordered, settled: with(working, `instance: Ready, dev {"size":1}`, "database: dev 1", "secret: password, valid: true")},
+		b:      step{name: "b", apply: b, tells: updated, settled: with(working, `instance: Ready, prod {"size":2}`, "database: prod 2", "secret: password tier, valid: true")},
 		remove: step{name: "remove", delete: a, tells: removed, settled: offered},
 		children: []child{
 			bindingSecret, {rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), "cleanup-"}, {corev1.SchemeGroupVersion.WithKind("ConfigMap"), "class-"},

@@ -48,6 +48,21 @@ func RollOut(ctx context.Context, c client.Client, b *sc.ServiceBinding, id stri
 	return waiting, errors.Join(failures...)
 }
 
+// Consumers returns the apps that a rotation rolls out, and those that it would if their rollouts were on.
+func Consumers(ctx context.Context, c client.Reader, b *sc.ServiceBinding) (rolled, waiting []App, err error) {
+	all, err := workloads(ctx, c, b.Namespace)
+	for _, w := range all {
+		switch {
+		case !copies(w.template, SecretName(b)):
+		case rolloutsOff(w.Object):
+			waiting = append(waiting, w.app)
+		default:
+			rolled = append(rolled, w.app)
+		}
+	}
+	return rolled, waiting, err
+}
+
 func rolloutsOff(obj client.Object) bool {
 	switch obj := obj.(type) {
 	case *appsv1.DeploymentConfig:

@@ -39,7 +39,7 @@ func New(live client.Client, cache client.Reader) http.Handler {
 			return webhook.Denied(problem.Message)
 		}
 		if err != nil {
-			return webhook.Errored(http.StatusInternalServerError, err)
+			return webhook.Errored(http.StatusServiceUnavailable, err) // It is no verdict on the request.
 		}
 		return webhook.PatchResponseFromRaw(req.Object.Raw, admitted).WithWarnings(r.warnings...)
 	})}

@@ -41,6 +41,7 @@ func (s *subject) Change(ctx context.Context) (*operation.Change, error) {
 	if namespace.DeletionTimestamp != nil {
 		return nil, status.Problemf(reasonInjecting, "namespace %q is being deleted", namespace.Name)
 	}
+
 	intact, err := s.checkSecret(ctx)
 	if s.bound() && !intact {
 		status.Set(&st.CommonStatus, sc.ConditionReady, false, "SecretMissing", "The Secret no longer holds the credentials; condition Rotated tells how its repair is going")
@@ -50,13 +51,20 @@ func (s *subject) Change(ctx context.Context) (*operation.Change, error) {
 	if err != nil {
 		return nil, err
 	}
+
+	var unfinished error
+	if st.RolloutPending {
+		unfinished = s.rollOut(ctx, st.ExternalID)
+	}
+
 	outdated := !s.bound() || st.PendingExternalID != "" || st.ReconciledGeneration != s.binding.Generation || past(st.RenewAt)
 	if !outdated && intact {
 		if past(st.ExpiresAt) {
 			return nil, status.Problemf("CredentialsExpired", "The broker gave credentials that expired at once; they are renewed at status.renewAt")
 		}
-		return nil, nil
+		return nil, unfinished
 	}
+
 	o, err := s.findOffer(ctx)
 	if err != nil {
 		return nil, err
@@ -111,6 +119,7 @@ func (s *subject) bind(ctx context.Context, o offer, place osb.Context, app stri
 	if len(st.Retired) >= maxRetired && st.PendingExternalID == "" {
 		return nil, status.Problemf("TooManyRetiredCredentials", "%d old credentials are still valid; new ones are issued once the oldest is revoked", len(st.Retired))
 	}
+
 	given, err := parameters.Build(ctx, s.loop.Live, s.binding.Namespace, &spec.RequestSpec, nil)
 	if err == nil {
 		err = given.Check(o.plan.PlanSpec().ServiceBindingCreateParameterSchema)
@@ -118,6 +127,7 @@ func (s *subject) bind(ctx context.Context, o offer, place osb.Context, app stri
 	if err != nil {
 		return nil, err
 	}
+
 	id := cmp.Or(st.PendingExternalID, spec.ExternalID)
 	if s.bound() && st.PendingExternalID == "" {
 		id = uuid.NewString()

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	bindings "github.com/slipway-project/slipway/internal/domain/binding"
 	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
 	"github.com/slipway-project/slipway/internal/feature/catalog/operation"
 )
@@ -20,6 +21,10 @@ func Setup(ctx context.Context, mgr manager.Manager, env *operation.Env) error {
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &sc.ServiceBinding{}, operation.Index, dependencies); err != nil {
 		return err
 	}
+	if err := setupAttacher(mgr, env); err != nil {
+		return err
+	}
+
 	var loop *operation.Loop
 	loop = operation.NewLoop(env, func() operation.Subject { return &subject{loop: loop, binding: &sc.ServiceBinding{}} })
 	concerned := func(key func(namespace, name string) string) handler.EventHandler {
@@ -43,6 +48,9 @@ func dependencies(obj client.Object) []string {
 	}
 	for _, secret := range SecretsRead(binding) {
 		keys = append(keys, operation.SecretKey(secret.Namespace, secret.Name))
+	}
+	for _, attachment := range bindings.Attachments(binding) {
+		keys = append(keys, appKey(binding.Namespace, attachment.App))
 	}
 	return keys
 }

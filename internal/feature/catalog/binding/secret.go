@@ -1,8 +1,10 @@
 package binding
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,6 +23,8 @@ const (
 	reasonInjecting = "ErrorInjectingBindResult"
 	// credentialsID, on a Secret, is the broker's id of the credentials in it.
 	credentialsID = sc.GroupName + "/binding-id"
+	// changedBy, on a Secret, is the id of the last credentials that differed from those before them.
+	changedBy = sc.GroupName + "/changed-by"
 )
 
 func (s *subject) secretKey() client.ObjectKey {
@@ -59,41 +63,62 @@ func (s *subject) checkSecret(ctx context.Context) (intact bool, err error) {
 	return look(s.loop.Live) // Bad news from the cache may be old.
 }
 
-// store puts credentials into the Secret.
-func (s *subject) store(ctx context.Context, id string, result operation.Result) error {
-	secret := &corev1.Secret{}
-	err := s.loop.Live.Get(ctx, s.secretKey(), secret)
-	switch {
-	case client.IgnoreNotFound(err) != nil:
-		return fmt.Errorf("reading Secret %s: %w", s.binding.Spec.SecretName, err)
-	case err == nil && !s.owns(secret):
-		return s.foreignSecret()
-	case result.Exists && result.Binding.Credentials == nil:
-		if secret.Annotations[credentialsID] == id {
-			return nil // They were stored just before a crash.
+// store puts credentials into the Secret, and reports whether they differ from what it held before.
+// The answer is the same when it is repeated.
+func (s *subject) store(ctx context.Context, id string, result operation.Result) (changed bool, err error) {
+	if !s.bound() && !result.Exists { // There is no Secret yet, unless a crash left one.
+		if err := s.write(ctx, &corev1.Secret{}, id, result); !apierrors.IsAlreadyExists(err) {
+			return true, err
 		}
-		return fmt.Errorf("%w: it had made the binding before, and does not repeat the credentials", operation.ErrUnusable)
-	}
-	write := func() error { return s.loop.Client.Update(ctx, secret) }
-	if err != nil {
-		write = func() error { return s.loop.Client.Create(ctx, secret) }
 	}
 
+	secret := &corev1.Secret{}
+	switch err := s.loop.Live.Get(ctx, s.secretKey(), secret); {
+	case client.IgnoreNotFound(err) != nil:
+		return false, fmt.Errorf("reading Secret %s: %w", s.binding.Spec.SecretName, err)
+	case err == nil && !s.owns(secret):
+		return false, s.foreignSecret()
+	}
+
+	switch {
+	case !result.Exists || result.Binding.Credentials != nil:
+		err = s.write(ctx, secret, id, result)
+	case secret.Annotations[credentialsID] != id: // Otherwise they were stored just before a crash.
+		err = fmt.Errorf("%w: it had made the binding before, and does not repeat the credentials", operation.ErrUnusable)
+	}
+	return secret.Annotations[changedBy] == id, err
+}
+
+// write creates the Secret, or updates one that was read.
+func (s *subject) write(ctx context.Context, secret *corev1.Secret, id string, result operation.Result) error {
 	sources, err := s.readSources(ctx)
 	if err != nil {
 		return err
 	}
-	if secret.Data, err = transform(result.Binding.Credentials, s.binding.Spec.SecretTransforms, sources); err != nil {
+	data, err := transform(result.Binding.Credentials, s.binding.Spec.SecretTransforms, sources)
+	if err != nil {
 		return status.Problemf(reasonInjecting, "%v", err)
 	}
-	secret.Namespace, secret.Name = s.binding.Namespace, s.binding.Spec.SecretName
+
+	exists := secret.ResourceVersion != ""
+	if !exists || !maps.EqualFunc(secret.Data, data, bytes.Equal) {
+		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, changedBy, id)
+	}
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, credentialsID, id)
+	secret.Namespace, secret.Name, secret.Data = s.binding.Namespace, s.binding.Spec.SecretName, data
 	if err := controllerutil.SetControllerReference(s.binding, secret, s.loop.Client.Scheme(), controllerutil.WithBlockOwnerDeletion(false)); err != nil {
 		return err
 	}
-	if err := write(); apierrors.IsInvalid(err) {
+
+	if exists {
+		err = s.loop.Client.Update(ctx, secret)
+	} else {
+		err = s.loop.Client.Create(ctx, secret)
+	}
+	switch {
+	case apierrors.IsInvalid(err):
 		return status.Problemf(reasonInjecting, "%v", err)
-	} else if err != nil {
+	case err != nil:
 		return fmt.Errorf("writing Secret %s: %w", secret.Name, err)
 	}
 	return nil
@@ -135,6 +160,10 @@ func (s *subject) Release(ctx context.Context) error {
 	if controllerutil.ContainsFinalizer(s.binding, metav1.FinalizerOrphanDependents) {
 		return nil
 	}
+	if err := s.releaseApps(ctx); err != nil {
+		return err
+	}
+
 	secret := offering.SecretMetadata()
 	if err := s.loop.Live.Get(ctx, s.secretKey(), secret); err != nil || !metav1.IsControlledBy(secret, s.binding) {
 		return client.IgnoreNotFound(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
+	"github.com/slipway-project/slipway/internal/domain/redact"
 	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
 	"github.com/slipway-project/slipway/internal/feature/catalog/operation"
 	"github.com/slipway-project/slipway/internal/feature/catalog/parameters"
@@ -58,6 +61,10 @@ func (s *subject) Words(kind operation.Kind) operation.Words {
 		w.Succeeded, w.SuccessMessage = "UnboundSuccessfully", "The binding was deleted successfully"
 		if inUse {
 			w.Action, w.Succeeded, w.SuccessMessage = "revoke the old credentials", "RevokedOldCredentials", "The old credentials were revoked"
+		}
+		if inUse && status.Reason(&s.binding.Status.CommonStatus, sc.ConditionRotated) == sc.ReasonCredentialsUnchanged {
+			// Rotated must go on saying so.
+			w.Condition, w.Succeeded, w.SuccessMessage = "", "RemovedOldBinding", "The broker's earlier binding was removed"
 		}
 	}
 	return w
@@ -134,30 +141,47 @@ func fetch(broker *offering.Connection, target osb.Target) func(context.Context)
 
 func (*subject) Accepted(operation.Result) {}
 
-func (s *subject) Delivered(ctx context.Context, kind operation.Kind, result operation.Result) error {
+func (s *subject) Delivered(ctx context.Context, kind operation.Kind, result operation.Result) (caveat *status.Problem, err error) {
 	st := &s.binding.Status
 	id := st.PendingExternalID
 	if kind == operation.Update {
 		id = st.ExternalID
 	}
-	if s.binding.DeletionTimestamp == nil {
-		if err := s.store(ctx, id, result); err != nil {
-			return err
+
+	var changed bool
+	kept := s.binding.DeletionTimestamp == nil
+	if kept {
+		if changed, err = s.store(ctx, id, result); err != nil {
+			return nil, err
 		}
 	}
 	if kind == operation.Update {
-		return nil
+		return nil, nil
 	}
+
+	renewed := st.RenewAt != nil
+	st.ExpiresAt, st.RenewAt = lifetime(result.Binding.Metadata, time.Now(), s.loop.Timing.Recheck())
 	if s.bound() {
-		overlap := defaultOverlap
-		if given := s.binding.Spec.RotationOverlap; given != nil {
-			overlap = given.Duration
+		s.retire()
+		switch {
+		case changed:
+			_ = s.rollOut(ctx, id) // Change tries again, and tells of a failure.
+		case kept && !renewed: // A renewal may only give the same credentials a longer life.
+			caveat = &status.Problem{Reason: sc.ReasonCredentialsUnchanged, Message: "Nothing was rotated: the broker gave the same credentials again, " +
+				"as it does for a service whose bindings share one account. Change them in the service itself, and then rotate again"}
 		}
-		st.Retired = append(st.Retired, sc.RetiredCredentials{ExternalID: st.ExternalID, RevokeAt: wholeSecond(time.Now().Add(overlap))})
 	}
 	st.ExternalID, st.PendingExternalID = id, ""
-	st.ExpiresAt, st.RenewAt = lifetime(result.Binding.Metadata, time.Now(), s.loop.Timing.Recheck())
-	return nil
+	return caveat, nil
+}
+
+// retire has the credentials in use revoked after the overlap.
+func (s *subject) retire() {
+	st, overlap := &s.binding.Status, defaultOverlap
+	if given := s.binding.Spec.RotationOverlap; given != nil {
+		overlap = given.Duration
+	}
+	st.Retired = append(st.Retired, sc.RetiredCredentials{ExternalID: st.ExternalID, RevokeAt: wholeSecond(time.Now().Add(overlap))})
 }
 
 // lifetime returns when credentials expire and when to renew them: when the broker says, or after
@@ -218,13 +242,23 @@ func (s *subject) Detached(ctx context.Context) (bool, error) {
 	return false, err
 }
 
-func (s *subject) Secrets(ctx context.Context) []string {
-	found := parameters.Secrets(ctx, s.loop.Live, s.binding.Namespace, &s.binding.Spec.RequestSpec)
-	var secret corev1.Secret
-	if s.bound() && s.loop.Live.Get(ctx, s.secretKey(), &secret) == nil && s.owns(&secret) {
-		for _, value := range secret.Data {
-			found = append(found, string(value))
-		}
+// Secrets are the binding's and its instance's parameters from Secrets, and the credentials in use.
+func (s *subject) Secrets(ctx context.Context) ([]string, error) {
+	inst := &sc.ServiceInstance{}
+	if err := s.loop.Client.Get(ctx, client.ObjectKey{Namespace: s.binding.Namespace, Name: s.binding.Spec.InstanceRef.Name}, inst); client.IgnoreNotFound(err) != nil {
+		return nil, err
 	}
-	return found
+	found, err := parameters.Secrets(ctx, s.loop.Live, s.binding.Namespace, slices.Concat(s.binding.Spec.ParametersFrom, inst.Spec.ParametersFrom))
+	if err != nil || !s.bound() {
+		return found, err
+	}
+
+	var secret corev1.Secret
+	if err := s.loop.Live.Get(ctx, s.secretKey(), &secret); err != nil || !s.owns(&secret) {
+		return found, client.IgnoreNotFound(err)
+	}
+	for _, value := range secret.Data {
+		found = append(append(found, string(value)), redact.Values(planschema.Decode(value))...)
+	}
+	return found, nil
 }

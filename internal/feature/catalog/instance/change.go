@@ -26,6 +26,7 @@ type order struct {
 func (s *subject) Change(ctx context.Context) (*operation.Change, error) {
 	inst, st := s.inst, &s.inst.Status
 	s.describe()
+
 	// A settled instance goes on working whatever becomes of its plan or its Secrets.
 	settled := s.provisioned() && st.ReconciledGeneration == inst.Generation && st.InProgressProperties == nil
 	var o order
@@ -36,6 +37,7 @@ func (s *subject) Change(ctx context.Context) (*operation.Change, error) {
 		}
 		return nil, err
 	}
+
 	if s.provisioned() {
 		o.defaults, st.AvailableUpgrade = st.DefaultProvisionParameters, availableUpgrade(st.ExternalProperties, o.plan)
 	} else {
@@ -44,6 +46,7 @@ func (s *subject) Change(ctx context.Context) (*operation.Change, error) {
 	if settled && len(inst.Spec.ParametersFrom) == 0 {
 		return nil, nil
 	}
+
 	o.parameters, err = parameters.Build(ctx, s.loop.Live, inst.Namespace, &inst.Spec.RequestSpec, o.defaults)
 	if settled && (errors.Is(err, parameters.ErrNoSecret) || err == nil && o.parameters.Checksum == st.ExternalProperties.ParameterChecksum) {
 		return nil, nil
@@ -57,6 +60,7 @@ func (s *subject) Change(ctx context.Context) (*operation.Change, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	if s.provisioned() {
 		return s.update(ctx, o)
 	}
@@ -119,9 +123,10 @@ func (s *subject) prepare(ctx context.Context, kind operation.Kind, o order) (*o
 	if err != nil {
 		return nil, osb.Context{}, "", err
 	}
+
 	place.InstanceName = s.inst.Name
 	properties := o.parameters.Properties(s.inst.Spec.UserInfo.DeepCopy())
-	properties.UpgradeRequests = s.inst.Spec.UpgradeRequests
+	properties.UpgradeRequests, properties.SecretChecksums = s.inst.Spec.UpgradeRequests, o.parameters.SecretChecksums()
 	offering.SetPlan(properties, o.plan)
 	if info := o.plan.PlanSpec().MaintenanceInfo; info != nil {
 		properties.MaintenanceVersion = info.Version
@@ -140,11 +145,13 @@ func (s *subject) provision(ctx context.Context, o order) (*operation.Change, er
 	if change.Broker.Leaving {
 		return nil, status.Problemf("ReferencesNonexistentBroker", "broker %q is being deleted", o.class.BrokerName())
 	}
+
 	request := &osb.ProvisionRequest{
 		Target: s.target(o.class.OfferingSpec().ExternalID, o.plan.OfferingSpec().ExternalID), AcceptsIncomplete: true,
 		Context: place, OrganizationGUID: place.ClusterID, SpaceGUID: space,
 		Parameters: o.parameters.Values, MaintenanceInfo: maintenance(change.Properties.MaintenanceVersion),
 	}
+
 	change.Begin = func(ctx context.Context) error {
 		holds := func(inst client.Object) bool {
 			return inst.(*sc.ServiceInstance).Status.DeprovisionStatus == sc.CleanupRequired
@@ -179,6 +186,7 @@ func (s *subject) update(ctx context.Context, o order) (*operation.Change, error
 		Target: s.target(s.inst.Status.ClassExternalID, ""), AcceptsIncomplete: true, Context: place,
 		PreviousValues: osb.PreviousValues{PlanID: offering.PlanID(has), MaintenanceInfo: maintenance(has.MaintenanceVersion)},
 	}
+
 	// Only what changes is sent. An update that was not confirmed may have changed things too.
 	if tried == nil {
 		tried = has
@@ -193,13 +201,11 @@ func (s *subject) update(ctx context.Context, o order) (*operation.Change, error
 		wants.MaintenanceVersion = has.MaintenanceVersion
 	}
 	if wants.ParameterChecksum != has.ParameterChecksum || wants.ParameterChecksum != tried.ParameterChecksum {
-		if err := o.parameters.Check(o.plan.PlanSpec().InstanceUpdateParameterSchema); err != nil {
+		if request.Parameters, err = o.parameters.ForUpdate(o.plan.PlanSpec().InstanceUpdateParameterSchema, has); err != nil {
 			return nil, err
 		}
-		if request.Parameters = o.parameters.Values; request.Parameters == nil {
-			request.Parameters = map[string]any{}
-		}
 	}
+
 	change.Begin = func(context.Context) error { return nil }
 	change.Send = func(ctx context.Context) (operation.Result, error) {
 		out, err := change.Broker.Update(ctx, request)

@@ -108,14 +108,14 @@ func (s *subject) Accepted(result operation.Result) {
 	}
 }
 
-func (s *subject) Delivered(_ context.Context, _ operation.Kind, result operation.Result) error {
+func (s *subject) Delivered(_ context.Context, _ operation.Kind, result operation.Result) (*status.Problem, error) {
 	s.Accepted(result)
 	st := &s.inst.Status
 	st.ProvisionStatus, st.Unusable = sc.Provisioned, false
 	if sent := st.InProgressProperties; st.AvailableUpgrade != nil && sent != nil && sent.MaintenanceVersion == st.AvailableUpgrade.Version {
 		st.AvailableUpgrade = nil
 	}
-	return nil
+	return nil, nil
 }
 
 func (s *subject) Removed(existed bool) {
@@ -157,6 +157,6 @@ func (*subject) Detached(context.Context) (bool, error) { return false, nil }
 
 func (*subject) Release(context.Context) error { return nil }
 
-func (s *subject) Secrets(ctx context.Context) []string {
-	return parameters.Secrets(ctx, s.loop.Live, s.inst.Namespace, &s.inst.Spec.RequestSpec)
+func (s *subject) Secrets(ctx context.Context) ([]string, error) {
+	return parameters.Secrets(ctx, s.loop.Live, s.inst.Namespace, s.inst.Spec.ParametersFrom)
 }

@@ -23,6 +23,16 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, update, delete]
+# To keep apps bound, and roll them out with new credentials.
+- apiGroups: [apps, apps.openshift.io]
+  resources: [deployments, statefulsets, daemonsets, deploymentconfigs]
+  verbs: [get, list, watch, patch]
+- apiGroups: [apps.openshift.io]
+  resources: [deploymentconfigs/instantiate]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [replicationcontrollers]
+  verbs: [get]
 ---
 # No role lets a user write a status, which says what a broker holds.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/redact"
 	"github.com/slipway-project/slipway/internal/feature/catalog/calls"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 	"github.com/slipway-project/slipway/internal/kube/events"
@@ -219,7 +220,7 @@ func (c *controller) record(ctx context.Context, broker sc.Broker, f fetch) erro
 		if st.OperationStartTime == nil {
 			st.OperationStartTime = new(metav1.Now())
 		}
-		status.Set(&st.CommonStatus, sc.ConditionReady, false, reason, status.Redact(err.Error(), f.via.Password, f.via.Token))
+		status.Set(&st.CommonStatus, sc.ConditionReady, false, reason, redact.Text(err.Error(), secretsOf(f.via)...))
 		return nil
 	}
 	st.ReconciledGeneration, st.Retry, st.OperationStartTime = f.generation, nil, nil

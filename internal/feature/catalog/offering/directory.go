@@ -33,6 +33,16 @@ type Connection struct {
 	Relist func()
 }
 
+// Secrets returns the forms of the broker's login that its messages must not show.
+func (c *Connection) Secrets() []string { return secretsOf(c.Client) }
+
+func secretsOf(c *osb.Client) []string {
+	if c.Password == "" {
+		return []string{c.Token}
+	}
+	return []string{c.Password, c.Username + ":" + c.Password}
+}
+
 // A Directory hands out connections to brokers.
 type Directory struct {
 	// Client reads from the cache, and Live does not.
@@ -102,7 +112,7 @@ func (d *Directory) open(ctx context.Context, broker sc.Broker, cleaningUp bool)
 	spec := broker.BrokerSpec()
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	if Scope(broker.GetNamespace()) != Cluster {
-		transport = d.Guard.Transport()
+		transport = d.Guard.For(broker.GetNamespace()).Transport()
 	}
 	transport.MaxIdleConnsPerHost = Concurrency
 	transport.MaxResponseHeaderBytes = 64 << 10

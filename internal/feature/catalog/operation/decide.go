@@ -127,7 +127,8 @@ func same(a, b *sc.Properties) bool {
 func (t *pass) settle() {
 	words := t.Words(Create)
 	for _, kind := range []string{sc.ConditionReady, words.Condition} {
-		if status.Reason(&t.st.CommonStatus, kind) != "" && !status.Holds(&t.st.CommonStatus, kind) {
+		reason := status.Reason(&t.st.CommonStatus, kind)
+		if reason != "" && reason != sc.ReasonCredentialsUnchanged && !status.Holds(&t.st.CommonStatus, kind) {
 			t.set(kind, true, words.Succeeded, words.SuccessMessage)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
+	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 	"github.com/slipway-project/slipway/osb"
 )
 
@@ -57,8 +58,9 @@ type Subject interface {
 	Address(context.Context) (*Address, error)
 	// Accepted takes in what comes with the start of an asynchronous create or update.
 	Accepted(Result)
-	// Delivered takes in the result of a create or update. A Problem makes it a failure for good.
-	Delivered(context.Context, Kind, Result) error
+	// Delivered takes in the result of a create or update. An error that is a Problem makes it a
+	// failure for good. A caveat says that the result is kept, but is not what was asked for.
+	Delivered(context.Context, Kind, Result) (caveat *status.Problem, err error)
 	// Removed notes that the broker does not hold what Address names. If existed is false, it never did.
 	Removed(existed bool)
 	// Damaged notes that the broker called the instance unusable.
@@ -71,7 +73,7 @@ type Subject interface {
 	// Release tidies up before the object goes.
 	Release(context.Context) error
 	// Secrets returns what must be hidden if the broker repeats it.
-	Secrets(context.Context) []string
+	Secrets(context.Context) ([]string, error)
 }
 
 // Holdings say what the broker holds for a subject.
@@ -121,7 +123,7 @@ type Result struct {
 // Words are what users read about one kind of operation.
 type Words struct {
 	Operation sc.Operation
-	// Condition is the one that follows the operation.
+	// Condition is the one that follows the operation, if any does.
 	Condition string
 	// Action completes "The broker is working to ..." and "Cannot ...".
 	Action string

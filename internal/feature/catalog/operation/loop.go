@@ -56,6 +56,8 @@ type pass struct {
 	prove     bool
 	afterSave []func()
 	wake      time.Time
+	// secrets are hidden in what the broker said.
+	secrets []string
 }
 
 // Reconcile implements reconcile.Reconciler.
@@ -129,7 +131,7 @@ func (t *pass) step(ctx context.Context) error {
 		}
 		return nil
 	case t.st.AsyncOpInProgress:
-		return t.poll(ctx, 0, 0)
+		return t.poll(ctx, 0, streak{})
 	}
 	return t.decide(ctx)
 }

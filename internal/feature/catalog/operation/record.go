@@ -27,10 +27,10 @@ type reply struct {
 	err    error
 
 	// polled is true for a poll. Its last is nil if the poll failed, and otherwise err is that of the fetch.
-	polled       bool
-	last         *osb.LastOperation
-	pollFailures int
-	deadline     time.Time
+	polled   bool
+	last     *osb.LastOperation
+	streak   streak
+	deadline time.Time
 
 	// firstTried is when the result was first tried to be taken in.
 	firstTried time.Time
@@ -41,6 +41,10 @@ func (t *pass) record(ctx context.Context, r *reply) error {
 	if t.st.CurrentOperation == "" || kindOf(t.st.CurrentOperation) != r.kind {
 		return nil // It was saved, and the answer to that write was lost.
 	}
+	if err := t.findSecrets(ctx, r); err != nil {
+		return err
+	}
+
 	words := t.words(r.kind)
 	switch {
 	case r.polled:
@@ -50,7 +54,7 @@ func (t *pass) record(ctx context.Context, r *reply) error {
 		if _, refused := errors.AsType[*osb.Error](r.err); refused {
 			reason = words.Refused
 		}
-		t.fail(r, judge(r.kind, r.err, r.again), reason, t.quote(ctx, r, t.explain(r.err)))
+		t.fail(r, judge(r.kind, r.err, r.again), reason, t.quote(t.explain(r.err)))
 		return nil
 	case r.result.Async:
 		t.st.AsyncOpInProgress, t.st.LastOperation = true, r.result.Operation
@@ -58,7 +62,7 @@ func (t *pass) record(ctx context.Context, r *reply) error {
 			t.Accepted(r.result)
 		}
 		t.progress(words.Polling, "")
-		return t.poll(ctx, t.Timing.Poll(0, r.result.RetryAfter), 0)
+		return t.poll(ctx, t.Timing.Poll(0, r.result.RetryAfter), streak{})
 	}
 	return t.succeed(ctx, r)
 }
@@ -87,7 +91,9 @@ func (t *pass) succeed(ctx context.Context, r *reply) error {
 	if r.firstTried.IsZero() {
 		r.firstTried = time.Now()
 	}
-	if err := t.Delivered(ctx, r.kind, r.result); err != nil {
+
+	caveat, err := t.Delivered(ctx, r.kind, r.result)
+	if err != nil {
 		_, final := errors.AsType[*status.Problem](err)
 		if !final && !errors.Is(err, ErrUnusable) && time.Since(r.firstTried) < t.Timing.Recheck() {
 			t.wakeAt(time.Now().Add(t.Timing.FirstRetry))
@@ -97,15 +103,22 @@ func (t *pass) succeed(ctx context.Context, r *reply) error {
 		return nil
 	}
 	if r.result.Warning != nil {
-		message := t.quote(ctx, r, r.result.Warning.Error())
+		message := t.quote(r.result.Warning.Error())
 		t.then(func() { t.Events.Warning(t.obj, "FetchingInstanceFailed", message) })
 	}
+
 	t.st.ExternalProperties, t.st.InProgressProperties = t.st.InProgressProperties, nil
 	t.st.ReconciledGeneration, t.st.Retry = t.st.ObservedGeneration, nil
 	status.Clear(&t.st.CommonStatus, sc.ConditionFailed)
 	if !t.deleting() {
 		t.set(words.Condition, true, words.Succeeded, words.SuccessMessage)
 		t.set(sc.ConditionReady, true, words.Succeeded, words.SuccessMessage)
+	}
+
+	if caveat != nil {
+		t.set(words.Condition, false, caveat.Reason, caveat.Message)
+		t.outcome(failed, caveat.Reason, caveat.Message)
+		return nil
 	}
 	t.outcome(succeeded, words.Succeeded, words.SuccessMessage)
 	return nil

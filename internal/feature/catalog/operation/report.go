@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/redact"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 	"github.com/slipway-project/slipway/internal/kube/events"
 )
@@ -137,10 +138,16 @@ func (t *pass) lastFailure() string {
 	return ""
 }
 
-// quote makes a broker's words safe to show.
-func (t *pass) quote(ctx context.Context, r *reply, text string) string {
-	if text == "" {
-		return ""
+// findSecrets gathers what a reply must not show, if it has any words of the broker's.
+func (t *pass) findSecrets(ctx context.Context, r *reply) error {
+	if r.err == nil && r.result.Warning == nil && (r.last == nil || r.last.Description == "") {
+		return nil
 	}
-	return status.Redact(text, append(t.Secrets(ctx), r.broker.Password, r.broker.Token)...)
+
+	secrets, err := t.Secrets(ctx)
+	t.secrets = append(secrets, r.broker.Secrets()...)
+	return err
 }
+
+// quote makes a broker's words safe to show.
+func (t *pass) quote(text string) string { return redact.Text(text, t.secrets...) }

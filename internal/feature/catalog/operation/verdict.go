@@ -53,7 +53,7 @@ func judge(kind Kind, err error, again bool) verdict {
 
 // judgeAsync applies the protocol's rules to an operation that was accepted and then failed.
 func judgeAsync(kind Kind, last *osb.LastOperation) verdict {
-	return verdict{orphan: true, final: true, unusable: denies(last.InstanceUsable)}.forKind(kind)
+	return verdict{orphan: true, final: !last.Interrupted, unusable: denies(last.InstanceUsable)}.forKind(kind)
 }
 
 // forKind keeps the two rules that hold whatever the broker says: only a create is ever undone, and

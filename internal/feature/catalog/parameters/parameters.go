@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,6 +19,7 @@ import (
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/domain/planschema"
+	"github.com/slipway-project/slipway/internal/domain/redact"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 )
 
@@ -34,12 +36,13 @@ type Set struct {
 	// Checksum changes when the values do.
 	Checksum string
 
-	secret map[string]bool // the names of those that came from Secrets
+	// salts holds, for each that came from a Secret, the UID of that Secret.
+	salts map[string]string
 }
 
 // Build merges a spec's own parameters and those of its Secrets over the defaults.
 func Build(ctx context.Context, live client.Reader, namespace string, spec *sc.RequestSpec, defaults *runtime.RawExtension) (*Set, error) {
-	set, given := &Set{secret: map[string]bool{}}, object(spec.Parameters)
+	set, given := &Set{salts: map[string]string{}}, object(spec.Parameters)
 	// Whoever reads the status must not be able to test guesses against the checksum. It is salted
 	// with the Secrets' UIDs, which they cannot read.
 	checksum := sha256.New()
@@ -53,7 +56,7 @@ func Build(ctx context.Context, live client.Reader, namespace string, spec *sc.R
 			if _, twice := given[name]; twice {
 				return nil, status.Problemf(Reason, "parameter %q is given twice, the second time in Secret %q; remove one", name, source.SecretKeyRef.Name)
 			}
-			given[name], set.secret[name] = values[name], true
+			given[name], set.salts[name] = values[name], salt
 		}
 	}
 	if given = merge(object(defaults), given); len(given) == 0 {
@@ -79,7 +82,38 @@ func (s *Set) Check(schema *runtime.RawExtension) error {
 	return problem(planschema.Refusal(planschema.Validate(schema, s.Values), s.isSecret))
 }
 
-func (s *Set) isSecret(name string) bool { return s.secret[name] }
+func (s *Set) isSecret(name string) bool {
+	_, secret := s.salts[name]
+	return secret
+}
+
+// ForUpdate returns the values to send to an instance that has others, or a Problem. It is never nil.
+func (s *Set) ForUpdate(schema *runtime.RawExtension, has *sc.Properties) (map[string]any, error) {
+	before, checksums := object(has.Parameters), s.SecretChecksums()
+	unchanged := func(name string) bool {
+		old, had := before[name]
+		if old != redact.Mark {
+			return had && planschema.Same(old, s.Values[name])
+		}
+		// Values can be compared only within one Secret. One that has moved is taken to be as it was.
+		oldSecret, _, _ := strings.Cut(has.SecretChecksums[name], "-")
+		newSecret, _, _ := strings.Cut(checksums[name], "-")
+		return oldSecret != newSecret || has.SecretChecksums[name] == checksums[name]
+	}
+
+	values, violations := planschema.ValidateUpdate(schema, s.Values, unchanged)
+	return values, problem(planschema.Refusal(violations, s.isSecret))
+}
+
+// SecretChecksums returns, for each value from a Secret, a checksum of that Secret's UID and a salted one of the value.
+func (s *Set) SecretChecksums() map[string]string {
+	checksums := map[string]string{}
+	for name, salt := range s.salts {
+		salted, _ := json.Marshal([]any{salt, name, s.Values[name]}) // It came from JSON.
+		checksums[name] = fmt.Sprintf("%.4x-%.12x", sha256.Sum256([]byte(salt)), sha256.Sum256(salted))
+	}
+	return checksums
+}
 
 func problem(refusal error) error {
 	if refusal == nil {
@@ -109,38 +143,23 @@ func fromSecret(ctx context.Context, live client.Reader, namespace string, ref s
 // Properties returns the parameters as the status shows them.
 func (s *Set) Properties(user *sc.UserInfo) *sc.Properties {
 	shown := maps.Clone(s.Values)
-	for name := range s.secret {
-		shown[name] = status.Redacted
+	for name := range s.salts {
+		shown[name] = redact.Mark
 	}
 	return &sc.Properties{Parameters: Raw(shown), ParameterChecksum: s.Checksum, UserInfo: user}
 }
 
-// Secrets returns the strings that a spec's Secrets hold, as far as they can be read.
-func Secrets(ctx context.Context, live client.Reader, namespace string, spec *sc.RequestSpec) []string {
+// Secrets returns the values that the sources hold. One that is missing or malformed holds none.
+func Secrets(ctx context.Context, live client.Reader, namespace string, sources []sc.ParametersFromSource) ([]string, error) {
 	var found []string
-	for _, source := range spec.ParametersFrom {
-		values, _, _ := fromSecret(ctx, live, namespace, source.SecretKeyRef)
-		found = appendStrings(found, values)
-	}
-	return found
-}
-
-func appendStrings(found []string, value any) []string {
-	switch value := value.(type) {
-	case string:
-		found = append(found, value)
-	case json.Number:
-		found = append(found, value.String())
-	case []any:
-		for _, item := range value {
-			found = appendStrings(found, item)
+	for _, source := range sources {
+		values, _, err := fromSecret(ctx, live, namespace, source.SecretKeyRef)
+		if _, unusable := errors.AsType[*status.Problem](err); err != nil && !unusable {
+			return nil, err
 		}
-	case map[string]any:
-		for _, item := range value {
-			found = appendStrings(found, item)
-		}
+		found = append(found, redact.Values(values)...)
 	}
-	return found
+	return found, nil
 }
 
 // Defaults merges a plan's default parameters over its class's.

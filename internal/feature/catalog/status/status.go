@@ -3,7 +3,6 @@ package status
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -27,8 +26,12 @@ func Problemf(reason, format string, args ...any) error {
 
 func (p *Problem) Error() string { return p.Message }
 
-// Set sets a condition, and reports whether it says anything new.
+// Set sets a condition, and reports whether it says anything new. With no kind it sets none.
 func Set(st *sc.CommonStatus, kind string, holds bool, reason, message string) bool {
+	if kind == "" {
+		return false
+	}
+
 	condition := metav1.Condition{
 		Type: kind, Status: metav1.ConditionFalse, ObservedGeneration: st.ObservedGeneration,
 		Reason: reason, Message: Shorten(message, maxMessage),
@@ -86,18 +89,4 @@ func Enumerate(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
 	return strings.Join(names, ", ")
-}
-
-// Redacted stands for a value that is secret.
-const Redacted = "<redacted>"
-
-// Redact hides secrets in what a broker said. Very short ones would hide ordinary words.
-func Redact(text string, secrets ...string) string {
-	// A secret that holds another goes first.
-	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) {
-		if len(secret) >= 4 {
-			text = strings.ReplaceAll(text, secret, Redacted)
-		}
-	}
-	return text
 }
