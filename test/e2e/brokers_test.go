@@ -58,7 +58,7 @@ func TestAPushedBundleRunsOnARealPod(t *testing.T) {
 	}
 	config := file.Config
 	config.Entrypoint, config.Cmd, config.Env = []string{"/bin/sh", "-c", oldBundle, "sh"}, nil, []string{"PATH=/bin:/tmp"}
-	config.Labels = apb.Labels([]byte("{version: 1.0, name: old-apb, bindable: true, plans: [{name: dev}]}"))
+	config.Labels = apb.Labels([]byte("{version: 1.0, name: old-apb, bindable: true, plans: [{name: dev, parameters: [{name: password, type: string}]}]}"))
 	delete(config.Labels, apb.RuntimeLabel)
 	if image, err = mutate.Config(image, config); err != nil {
 		t.Fatal(err)
@@ -69,6 +69,14 @@ func TestAPushedBundleRunsOnARealPod(t *testing.T) {
 	shows("pa$$word-$(POD_NAME) dev "+p.Name, "get", "secret", "old", "-o",
 		"go-template={{base64decode .data.password}} {{base64decode .data._apb_plan_id}} {{base64decode .data.namespace}}")
 
+	// The instance keeps its bundle's image, and can still run it.
+	p.OC("delete", "-n", "openshift", "imagestream/old-apb")
+	shows("true", "get", "clusterserviceclass", apb.ClassID("localregistry-old-apb"), "-o", "jsonpath={.status.removedFromBrokerCatalog}")
+	digest, err := image.Digest()
+	if err != nil {
+		t.Fatal(err)
+	}
+	shows(digest.String(), "get", "-n", "openshift-ansible-service-broker", "imagestreams", "-o", "jsonpath={.items[*].status.tags[0].items[0].image}")
 	p.OC("delete", "--wait=false", "servicebinding/old", "serviceinstance/old")
 	status := shows("cannot reach the vendor", "get", "serviceinstance", "old", "-o", "jsonpath={.status.conditions[*].message}")
 	if strings.Contains(status, "word-") || !strings.Contains(status, "exit code 3") {

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/sandbox"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 	"github.com/slipway-project/slipway/osb"
 )
 
@@ -21,6 +23,10 @@ const (
 	maxURL     = 2048
 	maxState   = 128 << 10
 )
+
+// maxInterruptions is how often an action that the cluster cut short is run again, before the platform is told.
+// Until then the instance cannot be deleted.
+const maxInterruptions = 4
 
 // followSandbox builds the active sandbox, follows its pod, and records the outcome.
 func (r *runner) followSandbox(ctx context.Context, t *pass) error {
@@ -38,6 +44,7 @@ func (r *runner) followSandbox(ctx context.Context, t *pass) error {
 		box.Phase = record.Running
 		return r.records.Save(ctx, t.inst)
 	}
+
 	v := sandbox.Judge(pod, time.Since(box.Since), t.cfg.Sandbox)
 	if v.State != osb.InProgress {
 		return r.finish(ctx, t, v)
@@ -52,6 +59,7 @@ func (r *runner) followSandbox(ctx context.Context, t *pass) error {
 			})
 		}
 	}
+
 	if v.Message == "" || v.Message == op.Description {
 		return nil
 	}
@@ -82,22 +90,28 @@ func (r *runner) build(ctx context.Context, t *pass) error {
 		job.ExtraVars, err = extraVars(t.inst, op, r.clusterKind(ctx), job.Project)
 	}
 	if err == nil {
+		err = r.retain(ctx, t.inst)
+	}
+	if err == nil {
 		err = r.sandboxes.Build(ctx, job)
 	}
 	if err == nil {
 		t.inst.Sandbox.Phase = record.Running
 		return r.records.Save(ctx, t.inst)
 	}
+
 	cause := "its sandbox cannot be made: " + err.Error()
 	refusal, refused := errors.AsType[*osb.Error](err)
 	if refused {
 		cause = refusal.Description
 	}
-	lasting := refused || apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err)
+	lasting := refused || backoff.Refused(err)
 	if !lasting && time.Since(t.inst.Sandbox.Since) < t.cfg.Sandbox.StartTimeout.Duration {
 		return err
 	}
-	return r.finish(ctx, t, sandbox.Verdict{State: osb.Failed, Message: "the bundle did not run: " + cause})
+
+	interrupted := !lasting || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	return r.finish(ctx, t, sandbox.Verdict{State: osb.Failed, Message: "the bundle did not run: " + cause, Interrupted: interrupted})
 }
 
 // clusterKind is the extra-var "cluster". Bundles take "openshift" to mean the API of OpenShift 3.
@@ -118,9 +132,11 @@ func (r *runner) finish(ctx context.Context, t *pass, v sandbox.Verdict) error {
 	if err != nil {
 		return err
 	}
+
 	if problem := t.keepResults(results, v.State == osb.Succeeded); problem != nil {
 		v.State, v.Message = osb.Failed, problem.Error()
 	}
+
 	subject := inst.Subject(op.Binding)
 	subject.Touched = subject.Touched || v.Started
 	box.Phase, box.Since, box.Failed, box.Credentials = record.Leaving, time.Now(), v.State == osb.Failed, nil
@@ -129,10 +145,11 @@ func (r *runner) finish(ctx context.Context, t *pass, v sandbox.Verdict) error {
 		if tail := hidden.clean(r.sandboxes.Log(ctx, box), maxLog); tail != "" {
 			cause += "\nThe end of the bundle's log:\n" + tail
 		}
-		t.fail(op, cause)
+		t.fail(op, cause, v.Interrupted)
 	} else {
 		t.succeed(op, results.Credentials, v.DashboardURL)
 	}
+
 	// A pod that has not exited must not go on, so its sandbox is never kept.
 	if v.Exited && t.cfg.Sandbox.Keeps(box.Failed) {
 		box.Phase = record.Kept
@@ -154,6 +171,7 @@ func (t *pass) keepResults(results sandbox.Results, succeeded bool) (problem err
 	if size <= maxState {
 		inst.State = state
 	}
+
 	plan := inst.Bundle.Spec.Plan(inst.Plan)
 	launches := t.cfg.Broker.LaunchOnBind || inst.Bundle.Spec.LaunchOnBind
 	none := results.Credentials == nil && inst.Credentials == nil
@@ -172,10 +190,17 @@ func (t *pass) keepResults(results sandbox.Results, succeeded bool) (problem err
 	return nil
 }
 
-func (t *pass) fail(op *record.Operation, cause string) {
+// fail starts the action's back-off. An operation that was interrupted stays pending, and so runs again after that.
+func (t *pass) fail(op *record.Operation, cause string, interrupted bool) {
 	f := record.Failure{Count: t.inst.Failures[op.Action].Count + 1, At: time.Now(), Image: t.inst.Bundle.Image, Cause: cause}
 	t.inst.Failures = merged(t.inst.Failures, map[record.Action]record.Failure{op.Action: f})
-	op.State, op.Description, op.User, op.Parameters = osb.Failed, cause, nil, nil
+	op.Description = cause
+
+	if interrupted && op.Interruptions < maxInterruptions {
+		op.Interruptions++
+		return
+	}
+	op.State, op.Interrupted, op.User, op.Parameters = osb.Failed, interrupted, nil, nil
 }
 
 func (t *pass) succeed(op *record.Operation, credentials map[string]any, dashboard string) {

@@ -67,6 +67,10 @@ func (b *Broker) admitBinding(ctx context.Context, inst *record.Instance, bindin
 	case inst.Size() > maxRecord:
 		return errNotNow.Describe("the instance has as many bindings as the broker can store; delete some")
 	}
+	if err := checkDeclared(bundle, plan.BindParameters, req.Parameters); err != nil {
+		return err
+	}
+
 	inst.Bindings = merged(inst.Bindings, map[string]*record.Held{req.BindingID: binding})
 	if binding.Ready = !launches; launches {
 		binding.Parameters, err = complete(bundle, plan.BindParameters, req.Parameters)

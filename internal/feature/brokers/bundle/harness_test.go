@@ -58,6 +58,7 @@ plans:
   - {name: size, type: int, default: 1, updatable: true}
   - {name: word, type: string, display_type: password}
   - {name: licence, type: string}
+  bind_parameters: [{name: role, type: string}]
 - {name: prod, parameters: *parameters}
 `
 )

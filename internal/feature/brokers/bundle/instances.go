@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -50,7 +49,10 @@ func (b *Broker) Catalog(ctx context.Context, _ *osb.CatalogRequest) (*osb.Catal
 // bundle mends its instances, or else what it ran before.
 func (b *Broker) newest(ctx context.Context, inst *record.Instance) (*offer.Bundle, error) {
 	offered, err := b.bundles.Get(ctx, apb.ClassID(inst.Bundle.Class))
-	return cmp.Or(offered, &inst.Bundle), err
+	if offered != nil || err != nil {
+		return offered, err
+	}
+	return b.retained(ctx, inst)
 }
 
 // authorize refuses a user who lacks a right that the sandbox would have. In a project that is being
@@ -123,12 +125,17 @@ func (b *Broker) admit(ctx context.Context, inst *record.Instance, req *osb.Prov
 	if req.Context.Namespace == "" {
 		return osb.ErrBadRequest.Describe("the context needs a namespace")
 	}
+
 	project, plan := &corev1.Namespace{}, bundle.PlanByID(req.PlanID)
 	if err := b.Client.Get(ctx, client.ObjectKey{Name: req.Context.Namespace}, project); apierrors.IsNotFound(err) {
 		return osb.ErrBadRequest.Describe("project %q does not exist", req.Context.Namespace)
 	} else if err != nil {
 		return err
 	}
+	if err := checkDeclared(bundle, plan.Parameters, req.Parameters); err != nil {
+		return err
+	}
+
 	inst.Gone, inst.Project, inst.ProjectUID, inst.Bundle, inst.Plan = false, project.Name, project.UID, *bundle, plan.Name
 	inst.Parameters, err = complete(bundle, plan.Parameters, req.Parameters)
 	return err
@@ -223,7 +230,8 @@ func (b *Broker) LastOperation(ctx context.Context, req *osb.LastOperationReques
 	case subject.Operation == nil:
 		return &osb.LastOperation{State: osb.Succeeded}, nil
 	default:
-		return &osb.LastOperation{State: subject.Operation.State, Description: subject.Operation.Description}, nil
+		op := subject.Operation
+		return &osb.LastOperation{State: op.State, Description: op.Description, Interrupted: op.Interrupted}, nil
 	}
 }
 

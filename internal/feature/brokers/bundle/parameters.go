@@ -33,16 +33,22 @@ func declaration(declared []apb.Parameter, name string) *apb.Parameter {
 	return nil
 }
 
-// complete fills in defaults, and refuses what is missing or not the user's to set.
-func complete(bundle *offer.Bundle, declared []apb.Parameter, given map[string]any) (map[string]any, error) {
+// checkDeclared refuses the parameters that are not the user's to set. Each becomes an extra-var, which
+// would override any variable of that name in the playbook.
+func checkDeclared(bundle *offer.Bundle, declared []apb.Parameter, given map[string]any) error {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if slices.Contains(bundle.Hidden, name) {
-			return nil, osb.ErrBadRequest.Describe("the parameter %q is set by the administrator", name)
-		}
-		if (apb.Reserved(name) || strings.HasPrefix(name, "ansible_")) && declaration(declared, name) == nil {
-			return nil, osb.ErrBadRequest.Describe("the name %q is reserved, and cannot be a parameter", name)
+		switch {
+		case slices.Contains(bundle.Hidden, name):
+			return osb.ErrBadRequest.Describe("the parameter %q is set by the administrator", name)
+		case declaration(declared, name) == nil:
+			return osb.ErrBadRequest.Describe("the plan has no parameter %q", name)
 		}
 	}
+	return nil
+}
+
+// complete fills in defaults, and refuses what is missing.
+func complete(bundle *offer.Bundle, declared []apb.Parameter, given map[string]any) (map[string]any, error) {
 	values := merged(apb.Defaults(declared), given)
 	for _, p := range declared {
 		if slices.Contains(bundle.Hidden, p.Name) {
@@ -72,16 +78,25 @@ func changed(bundle *offer.Bundle, inst *record.Instance, req *osb.UpdateRequest
 	case to != from && !slices.Contains(from.UpdatesTo, to.Name):
 		return "", nil, osb.ErrBadRequest.Describe("plan %q cannot be changed to %q; it can be changed to %q", from.Name, to.Name, from.UpdatesTo)
 	}
-	for _, name := range slices.Sorted(maps.Keys(req.Parameters)) {
-		p := declaration(to.Parameters, name)
-		settable := p != nil && (p.Updatable || declaration(from.Parameters, name) == nil)
-		if !settable && digest(req.Parameters[name]) != digest(inst.Parameters[name]) {
+
+	// What an instance has may be repeated, even if its plan no longer declares it.
+	different := merged(req.Parameters, nil)
+	maps.DeleteFunc(different, func(name string, value any) bool {
+		old, has := inst.Parameters[name]
+		return has && digest(value) == digest(old)
+	})
+	if err := checkDeclared(bundle, to.Parameters, different); err != nil {
+		return "", nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(different)) {
+		if !declaration(to.Parameters, name).Updatable && declaration(from.Parameters, name) != nil {
 			return "", nil, osb.ErrBadRequest.Describe("the parameter %q cannot be changed after provisioning", name)
 		}
 	}
-	kept := merged(inst.Parameters, nil)
+
+	kept := merged(inst.Parameters, req.Parameters)
 	maps.DeleteFunc(kept, func(name string, _ any) bool { return slices.Contains(bundle.Hidden, name) })
-	values, err := complete(bundle, to.Parameters, merged(kept, req.Parameters))
+	values, err := complete(bundle, to.Parameters, kept)
 	return to.Name, values, err
 }
 

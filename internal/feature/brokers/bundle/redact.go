@@ -2,28 +2,19 @@ package bundle
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/domain/redact"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/sandbox"
 )
 
-const (
-	redacted    = "<redacted>"
-	secretWords = `pass(?:w|phrase|_|\b)|pwd|secret|token|key|credential`
-	// minSecret spares the values that would hide parts of ordinary words.
-	minSecret = 4
-)
-
 var (
-	secretName = regexp.MustCompile(`(?i)` + secretWords)
+	secretName = regexp.MustCompile(`(?i)pass(?:w|phrase|_|\b)|pwd|secret|token|key|credential`)
 	// publicName is the credentials that say where a service is, which a message needs in order to make sense.
 	publicName = regexp.MustCompile(`(?i)(^|_)(type|host|hostname|port|name|user|username|database)$`)
 	// assignment finds the passwords that a bundle made up and the broker has not seen.
@@ -68,41 +59,34 @@ func (r *runner) secretsOf(ctx context.Context, t *pass, results sandbox.Results
 	return s, nil
 }
 
-// add notes the parts of a value that are secret, in each form in which a log may have them.
+// add notes the parts of a value that are secret.
 func (s *secrets) add(value any, isSecret bool, secretKey func(string) bool) {
+	if isSecret {
+		*s = append(*s, redact.Values(value)...)
+		return
+	}
+
 	switch value := value.(type) {
 	case map[string]any:
 		for key, member := range value {
-			s.add(member, isSecret || secretKey(key), secretKey)
+			s.add(member, secretKey(key), secretKey)
 		}
 	case []any:
 		for _, member := range value {
-			s.add(member, isSecret, secretKey)
-		}
-	case string, json.Number:
-		if text := fmt.Sprint(value); isSecret && len(text) >= minSecret {
-			escaped, _ := json.Marshal(text)
-			*s = append(*s, text, string(escaped[1:len(escaped)-1]), base64.StdEncoding.EncodeToString([]byte(text)),
-				strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text))
-			for line := range strings.Lines(text) {
-				*s = append(*s, strings.TrimSpace(line))
-			}
+			s.add(member, false, secretKey)
 		}
 	}
 }
 
 // clean returns at most the last limit bytes of a text, without secrets and colours.
 func (s secrets) clean(text string, limit int) string {
-	text = colour.ReplaceAllString(text, "")
-	var pairs []string
-	for _, secret := range slices.SortedFunc(slices.Values(s), func(a, b string) int { return len(b) - len(a) }) {
-		if len(secret) >= minSecret {
-			pairs = append(pairs, secret, redacted)
-		}
-	}
-	text = strings.TrimSpace(assignment.ReplaceAllString(strings.NewReplacer(pairs...).Replace(text), "${1}"+redacted))
+	text = redact.Text(colour.ReplaceAllString(text, ""), s...)
+	text = strings.TrimSpace(assignment.ReplaceAllString(text, "${1}"+redact.Mark))
+
 	if len(text) > limit {
-		text = "..." + text[len(text)-limit:]
+		// The catalog hides what came from the user's Secrets, but only if it is whole.
+		text = text[len(text)-limit:]
+		text = "..." + text[max(0, strings.IndexAny(text, " \n")):]
 	}
 	return strings.ToValidUTF8(text, "")
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/feature/brokers/access"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/sandbox"
 	"github.com/slipway-project/slipway/osb"
 )
@@ -24,7 +25,7 @@ func TestStories(t *testing.T) {
 	parallel(t, map[string]func(*world){
 		"every action": everyAction, "a thousand deletes": aThousandDeletes, "refusals": refusals, "restart": restart,
 		"deleted project": deletedProject, "abandoned instance": abandonedInstance, "cap and pause": capAndPause,
-		"failures": failures, "kept sandboxes": keptSandboxes, "sources": sources, "back-off": backOff, "limits": limits,
+		"failures": failures, "interruptions": interruptions, "kept sandboxes": keptSandboxes, "sources": sources, "back-off": backOff, "limits": limits,
 	})
 }
 
@@ -59,6 +60,9 @@ func everyAction(w *world) {
 	change := &osb.UpdateRequest{Target: target("db"), AcceptsIncomplete: true, Parameters: map[string]any{"word": "other"}}
 	_, err := w.Update(ctx, change)
 	w.refused(err, osb.ErrBadRequest, `"word" cannot be changed`)
+	change.Parameters = map[string]any{"owner": nil}
+	_, err = w.Update(ctx, change)
+	w.refused(err, osb.ErrBadRequest, `no parameter "owner"`)
 	change.PlanID, change.Parameters = apb.PlanID(class, "prod"), map[string]any{"size": 3}
 	_, err = w.Update(ctx, change)
 	w.must(err)
@@ -71,6 +75,8 @@ func everyAction(w *world) {
 	r.exit(1, "")
 	w.await("db", osb.Failed, "exit code 1")
 
+	_, err = w.Bind(ctx, &osb.BindRequest{Target: target("db/app"), AcceptsIncomplete: true, Parameters: map[string]any{"owner": "postgres"}})
+	w.refused(err, osb.ErrBadRequest, `no parameter "owner"`)
 	_, err = w.Bind(ctx, &osb.BindRequest{Target: target("db/app"), AcceptsIncomplete: true, Parameters: map[string]any{"role": "reader"}})
 	w.must(err)
 	w.pod("bind").expect(`{"_apb_plan_id": "dev", "_apb_service_binding_id": "app", "role": "reader", "_apb_provision_creds": {"DB_PORT": 5432}}`).
@@ -150,13 +156,14 @@ func refusals(w *world) {
 		want   *osb.Error
 		change func(*osb.ProvisionRequest)
 	}{
-		`user "victor" cannot`: {access.ErrForbidden, func(r *osb.ProvisionRequest) { r.User.Username = "victor" }},
-		"originating identity": {osb.ErrBadRequest, func(r *osb.ProvisionRequest) { r.User = nil }},
-		"offers no plan":       {osb.ErrBadRequest, func(r *osb.ProvisionRequest) { r.PlanID = "other" }},
-		"does not exist":       {osb.ErrBadRequest, func(r *osb.ProvisionRequest) { r.Context.Namespace = "nowhere" }},
-		"reserved":             {osb.ErrBadRequest, func(r *osb.ProvisionRequest) { r.Parameters = map[string]any{"namespace": "other"} }},
-		"larger than":          {osb.ErrBadRequest, func(r *osb.ProvisionRequest) { r.Parameters = map[string]any{"word": strings.Repeat("x", 1<<16)} }},
-		"takes time":           {osb.ErrAsyncRequired, func(r *osb.ProvisionRequest) { r.AcceptsIncomplete = false }},
+		`user "victor" cannot`:     {access.ErrForbidden, func(r *osb.ProvisionRequest) { r.User.Username = "victor" }},
+		"originating identity":     {osb.ErrBadRequest, func(r *osb.ProvisionRequest) { r.User = nil }},
+		"offers no plan":           {osb.ErrBadRequest, func(r *osb.ProvisionRequest) { r.PlanID = "other" }},
+		"does not exist":           {osb.ErrBadRequest, func(r *osb.ProvisionRequest) { r.Context.Namespace = "nowhere" }},
+		`no parameter "owner"`:     {osb.ErrBadRequest, func(r *osb.ProvisionRequest) { r.Parameters = map[string]any{"owner": "postgres"} }},
+		`no parameter "namespace"`: {osb.ErrBadRequest, func(r *osb.ProvisionRequest) { r.Parameters = map[string]any{"namespace": "other"} }},
+		"larger than":              {osb.ErrBadRequest, func(r *osb.ProvisionRequest) { r.Parameters = map[string]any{"word": strings.Repeat("x", 1<<16)} }},
+		"takes time":               {osb.ErrAsyncRequired, func(r *osb.ProvisionRequest) { r.AcceptsIncomplete = false }},
 	} {
 		order := w.order("db", nil)
 		c.change(order)
@@ -269,11 +276,6 @@ func failures(w *world) {
 	w.provision("no-credentials", nil)
 	w.pod("provision").exit(0, "")
 	w.await("no-credentials", osb.Failed, "gave no credentials")
-	w.provision("deleted", nil)
-	r := w.pod("provision").annotate("apb_last_operation", "at work")
-	w.await("deleted", osb.InProgress, "at work")
-	w.must(w.admin.Delete(w.Context(), r.pod))
-	w.await("deleted", osb.Failed, "pod was deleted")
 	w.provision("slow", nil)
 	w.pod("provision").become(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
 	w.configure("openshift: {action_timeout: 1s}")
@@ -302,4 +304,28 @@ func keptSandboxes(w *world) {
 	})
 	w.configure("openshift: {keep_namespace: true, keep_namespace_for: 1s}")
 	w.until("its time is up", func() bool { return len(w.sandboxes()) == 0 })
+}
+
+func interruptions(w *world) {
+	w.configure("broker: {retry_backoff: 1s, max_retry_backoff: 1s}")
+	w.provision("db", map[string]any{"size": 2})
+	first := w.pod("provision").annotate("apb_last_operation", "at work")
+	w.await("db", osb.InProgress, "at work")
+	w.must(w.admin.Delete(w.Context(), first.pod))
+
+	second := w.pod("provision").expect(`{"size": 2, "_apb_last_requesting_user": "alice"}`)
+	if boxes := w.sandboxes(); len(boxes) != 1 || second.pod.Namespace == first.pod.Namespace {
+		w.Errorf("the sandboxes are %v", boxes)
+	}
+
+	// In the end the platform is told, but not that the request is at fault.
+	w.must(w.broker.records.Modify(w.Context(), "db", func(inst *record.Instance) error {
+		inst.Operation.Interruptions = maxInterruptions
+		return nil
+	}))
+	second.become(corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 255, Reason: "Unknown"}})
+	w.await("db", osb.Failed, "node stopped")
+	if last, err := w.LastOperation(w.Context(), &osb.LastOperationRequest{Target: target("db")}); err != nil || !last.Interrupted {
+		w.Errorf("got %+v, %v", last, err)
+	}
 }

@@ -29,7 +29,14 @@ type sweeper struct {
 
 func (s *sweeper) setup(mgr manager.Manager, own cache.Cache) error {
 	err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		retained := false
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			if !retained {
+				err := s.retainAll(ctx)
+				if retained = err == nil; !retained && ctx.Err() == nil {
+					log.FromContext(ctx).Error(err, "Cannot keep the images of bundles")
+				}
+			}
 			if err := s.sandboxes.Sweep(ctx, s.records); err != nil && ctx.Err() == nil {
 				log.FromContext(ctx).Error(err, "Cannot sweep up sandboxes")
 			}

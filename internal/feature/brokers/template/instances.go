@@ -9,10 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/slipway-project/slipway/internal/domain/binding"
 	"github.com/slipway-project/slipway/internal/feature/brokers/access"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 	"github.com/slipway-project/slipway/osb"
 )
 
@@ -58,7 +62,7 @@ func (b Broker) Provision(ctx context.Context, req *osb.ProvisionRequest) (*osb.
 	if err == nil {
 		err = b.instantiate(ctx, o, template, values, req.User)
 	}
-	if o.instance == nil && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err)) && o.stored() {
+	if o.instance == nil && backoff.Refused(err) && !apierrors.IsAlreadyExists(err) && o.stored() {
 		// A refusal tells the platform that there is nothing to deprovision.
 		refusal := osb.ErrBadRequest.Describe("%v", err)
 		if err = b.forget(ctx, o); err == nil {
@@ -98,16 +102,20 @@ func (b Broker) choose(ctx context.Context, req *osb.ProvisionRequest) (*templat
 }
 
 func (b Broker) instantiate(ctx context.Context, o *order, template *templatev1.Template, values map[string][]byte, user *osb.User) error {
-	key := o.key()
+	key, own := o.key(), labels.Set{}
+	if len(validation.IsValidLabelValue(o.id)) == 0 {
+		own[binding.InstanceLabel] = o.id
+	}
+
 	if o.instance == nil {
 		requester := &templatev1.TemplateInstanceRequester{Username: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]templatev1.ExtraValue{}}
 		for name, values := range user.Extra {
 			requester.Extra[name] = values
 		}
-		template.ManagedFields = nil
+		template.ManagedFields, template.ObjectLabels = nil, labels.Merge(template.ObjectLabels, own)
 		delete(template.Annotations, corev1.LastAppliedConfigAnnotation)
 		instance := &templatev1.TemplateInstance{
-			ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: map[string]string{orderLabel: o.secret.Name}},
+			ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: labels.Merge(own, labels.Set{orderLabel: o.secret.Name})},
 			Spec:       templatev1.TemplateInstanceSpec{Template: *template, Secret: &corev1.LocalObjectReference{Name: key.Name}, Requester: requester},
 		}
 		if err := b.Client.Create(ctx, instance); err != nil {
@@ -115,7 +123,8 @@ func (b Broker) instantiate(ctx context.Context, o *order, template *templatev1.
 		}
 		o.instance = instance
 	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Data: values}
+
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: own}, Data: values}
 	if err := controllerutil.SetOwnerReference(o.instance, secret, b.Client.Scheme()); err != nil {
 		return err
 	}

@@ -49,13 +49,14 @@ func TestALenientSpecBecomesAService(t *testing.T) {
 		t.Errorf("the service is %+v", service)
 	}
 	const open = `{"$schema":"http://json-schema.org/draft-04/schema#","type":"object","properties":{`
-	const version = `"version":{"type":"string","default":"9.60","enum":["9.60","10"]}}}`
+	const version = `"version":{"type":"string","default":"9.60","enum":["9.60","10"]}},`
+	const closed = `"additionalProperties":false}`
 	plan := service.Plans[1]
 	layout, _ := json.Marshal(plan.Metadata["schemas"].(map[string]any)["service_binding"])
 	for got, want := range map[string]string{
-		string(plan.Schemas.Instance.Create.Parameters): open + `"size":{"type":"integer","default":2,"minimum":0,"exclusiveMinimum":true},` + version,
-		string(plan.Schemas.Instance.Update.Parameters): open + version,
-		string(plan.Schemas.Binding.Create.Parameters):  open + `"password":{"type":"string"},"user":{"type":"string","maxLength":8}},"required":["user"]}`,
+		string(plan.Schemas.Instance.Create.Parameters): open + `"size":{"type":"integer","default":2,"minimum":0,"exclusiveMinimum":true},` + version + closed,
+		string(plan.Schemas.Instance.Update.Parameters): open + version + `"additionalProperties":true}`,
+		string(plan.Schemas.Binding.Create.Parameters):  open + `"password":{"type":"string"},"user":{"type":"string","maxLength":8}},"required":["user"],` + closed,
 		string(layout): `{"create":{"openshift_form_definition":[{"title":"Login","type":"fieldset","items":["user",{"key":"password","type":"password"}]}]}}`,
 	} {
 		if got != want {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-project/slipway/internal/domain/planschema"
 	"github.com/slipway-project/slipway/osb"
 )
 
@@ -43,6 +44,7 @@ func (s *Spec) Service(class string, hidden ...string) osb.Service {
 		update := slices.DeleteFunc(slices.Clone(create), func(p Parameter) bool { return !p.Updatable })
 		metadata := map[string]any{}
 		maps.Copy(metadata, plan.Metadata)
+		metadata[planschema.UpdatesToKey] = append([]string{}, plan.UpdatesTo...)
 		metadata["schemas"] = map[string]any{
 			"service_instance": map[string]any{"create": form(create), "update": form(update)},
 			"service_binding":  map[string]any{"create": form(bind)},
@@ -77,15 +79,16 @@ type property struct {
 	ExclusiveMaximum bool        `json:"exclusiveMaximum,omitempty"`
 }
 
-// schema leaves the object open, because bundles read variables that they do not declare. It does not
-// require what has a default, which the broker fills in, nor anything on update, where old values stand.
+// schema does not require what has a default, which the broker fills in. That of an update requires nothing
+// and is open, because old values stand, and what can be set depends on the plan that the instance leaves.
 func schema(parameters []Parameter, creating bool) osb.Schema {
 	object := struct {
 		Schema     string              `json:"$schema"`
 		Type       string              `json:"type"`
 		Properties map[string]property `json:"properties"`
 		Required   []string            `json:"required,omitempty"`
-	}{Schema: "http://json-schema.org/draft-04/schema#", Type: "object", Properties: map[string]property{}}
+		Open       bool                `json:"additionalProperties"`
+	}{Schema: "http://json-schema.org/draft-04/schema#", Type: "object", Properties: map[string]property{}, Open: !creating}
 	for _, p := range parameters {
 		object.Properties[p.Name] = property{
 			Title: p.Title, Description: p.Description, Type: p.Type, Default: p.Default, Enum: p.Enum,

@@ -36,7 +36,7 @@ rules:
   resources: [imagestreams]
   verbs: [list, watch]
 - apiGroups: [image.openshift.io]
-  resources: [imagestreamimages]
+  resources: [imagestreamimages, imagestreams/layers]
   verbs: [get]
 - apiGroups: [servicecatalog.k8s.io]
   resources: [clusterservicebrokers]
@@ -56,3 +56,7 @@ rules:
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get, list, watch, create, update, delete]
+# To keep the image that each instance last ran.
+- apiGroups: [image.openshift.io]
+  resources: [imagestreams]
+  verbs: [get, create, update]

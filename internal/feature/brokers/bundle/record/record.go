@@ -62,6 +62,7 @@ type Instance struct {
 	Sandbox *Sandbox `json:"sandbox,omitempty"`
 
 	resourceVersion string
+	uid             types.UID
 }
 
 // An Operation is a request to run a bundle.
@@ -73,6 +74,9 @@ type Operation struct {
 	Asked       time.Time `json:"asked"`
 	State       osb.State `json:"state"`
 	Description string    `json:"description,omitempty"`
+	// Interruptions counts the attempts that the cluster cut short. Interrupted is true if it has failed for that.
+	Interruptions int  `json:"interruptions,omitempty"`
+	Interrupted   bool `json:"interrupted,omitempty"`
 	// Plan and Parameters are those of an update. They become the instance's if it succeeds.
 	Plan       string         `json:"plan,omitempty"`
 	Parameters map[string]any `json:"parameters,omitempty"`
@@ -149,5 +153,5 @@ func (i *Instance) Pending() (pending []*Operation) {
 
 // Forget drops all but what the bounds on sandboxes depend on.
 func (i *Instance) Forget() {
-	*i = Instance{ID: i.ID, Project: i.Project, Gone: true, Failures: i.Failures, Sandbox: i.Sandbox, resourceVersion: i.resourceVersion}
+	*i = Instance{ID: i.ID, Project: i.Project, Gone: true, Failures: i.Failures, Sandbox: i.Sandbox, resourceVersion: i.resourceVersion, uid: i.uid}
 }

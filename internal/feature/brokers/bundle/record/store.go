@@ -19,8 +19,9 @@ import (
 
 const (
 	// BusyLabel is on the records for which there is something to do. Only those are watched.
-	BusyLabel = "slipway.internal/bundle-busy"
-	dataKey   = "instance.json"
+	BusyLabel  = "slipway.internal/bundle-busy"
+	dataKey    = "instance.json"
+	secretType = "slipway.internal/bundle-instance"
 )
 
 // Key returns the name of an instance's record. An id may be any text.
@@ -47,6 +48,11 @@ func (s Store) Get(ctx context.Context, key string) (*Instance, error) {
 // Stored reports whether the record is in the cluster.
 func (i *Instance) Stored() bool { return i.resourceVersion != "" }
 
+// AsOwner returns a reference by which an object goes with the stored record.
+func (i *Instance) AsOwner() metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: "v1", Kind: "Secret", Name: Key(i.ID), UID: i.uid}
+}
+
 // Size returns the number of bytes that the record takes.
 func (i *Instance) Size() int { return len(i.encode()) }
 
@@ -56,7 +62,7 @@ func (i *Instance) encode() []byte {
 }
 
 func decode(secret *corev1.Secret) (*Instance, error) {
-	i := &Instance{resourceVersion: secret.ResourceVersion}
+	i := &Instance{resourceVersion: secret.ResourceVersion, uid: secret.UID}
 	decoder := json.NewDecoder(bytes.NewReader(secret.Data[dataKey]))
 	decoder.UseNumber()
 	if err := decoder.Decode(i); err != nil {
@@ -67,26 +73,36 @@ func decode(secret *corev1.Secret) (*Instance, error) {
 
 // Busy returns the records that have a sandbox or wait for one.
 func (s Store) Busy(ctx context.Context) ([]*Instance, error) {
+	return s.list(ctx, client.HasLabels{BusyLabel})
+}
+
+// All returns all records.
+func (s Store) All(ctx context.Context) ([]*Instance, error) {
+	return s.list(ctx, client.MatchingFields{"type": secretType})
+}
+
+func (s Store) list(ctx context.Context, which client.ListOption) ([]*Instance, error) {
 	secrets := &corev1.SecretList{}
-	if err := s.Client.List(ctx, secrets, client.InNamespace(s.Namespace), client.HasLabels{BusyLabel}); err != nil {
+	if err := s.Client.List(ctx, secrets, client.InNamespace(s.Namespace), which); err != nil {
 		return nil, fmt.Errorf("listing the records: %w", err)
 	}
-	var busy []*Instance
+
+	var found []*Instance
 	for n := range secrets.Items {
 		if i, err := decode(&secrets.Items[n]); err != nil {
 			log.FromContext(ctx).Error(err, "Leaving an instance alone")
 		} else {
-			busy = append(busy, i)
+			found = append(found, i)
 		}
 	}
-	return busy, nil
+	return found, nil
 }
 
 // Save writes a record, unless it has changed since it was read.
 func (s Store) Save(ctx context.Context, i *Instance) (err error) {
 	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: Key(i.ID), ResourceVersion: i.resourceVersion},
-		Type:       "slipway.internal/bundle-instance", Data: map[string][]byte{dataKey: i.encode()},
+		Type:       secretType, Data: map[string][]byte{dataKey: i.encode()},
 	}
 	if i.Gone || i.Sandbox != nil || len(i.Pending()) > 0 {
 		secret.Labels = map[string]string{BusyLabel: "true"}
@@ -99,7 +115,7 @@ func (s Store) Save(ctx context.Context, i *Instance) (err error) {
 	if err != nil {
 		return fmt.Errorf("saving the record %s: %w", secret.Name, err)
 	}
-	i.resourceVersion = secret.ResourceVersion
+	i.resourceVersion, i.uid = secret.ResourceVersion, secret.UID
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -64,6 +65,8 @@ func (s Sandboxes) Build(ctx context.Context, job Job) error {
 	})}
 	namespace := &corev1.Namespace{ObjectMeta: b.meta("", box.Namespace)}
 	namespace.Labels["pod-security.kubernetes.io/enforce"] = "baseline"
+	namespace.Labels["slipway.io/namespace"] = "sandbox"
+
 	b.pod = b.barePod()
 	b.add(&corev1.ServiceAccount{ObjectMeta: b.meta(box.Namespace, box.Pod)},
 		b.binding(box.Namespace, box.Pod, job.Config.Sandbox.Role),
@@ -76,11 +79,13 @@ func (s Sandboxes) Build(ctx context.Context, job Job) error {
 		b.mount(statePath, corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: StateName}}})
 		b.setenv("BUNDLE_STATE_LOCATION", statePath)
 	}
+
 	for _, step := range []func(context.Context, *blueprint) error{s.addSecrets, s.addLogin, s.addProjectAccess} {
 		if err := step(ctx, b); err != nil {
 			return err
 		}
 	}
+
 	if err := s.claim(ctx, namespace); err != nil {
 		return err
 	}
@@ -128,12 +133,8 @@ func (b *blueprint) barePod() *corev1.Pod {
 		{Name: "POD_NAMESPACE", ValueFrom: field("metadata.namespace")},
 		{Name: VarsKey, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: vars}},
 	}
-	if proxy := httpproxy.FromEnvironment(); proxy.HTTPProxy != "" || proxy.HTTPSProxy != "" {
-		direct := strings.TrimPrefix(proxy.NoProxy+",kubernetes.default,.svc", ",")
-		for _, v := range []corev1.EnvVar{{Name: "HTTP_PROXY", Value: proxy.HTTPProxy}, {Name: "HTTPS_PROXY", Value: proxy.HTTPSProxy}, {Name: "NO_PROXY", Value: direct}} {
-			env = append(env, v, corev1.EnvVar{Name: strings.ToLower(v.Name), Value: v.Value})
-		}
-	}
+	env = append(env, proxyVariables()...)
+
 	return &corev1.Pod{ObjectMeta: b.meta(box.Namespace, box.Pod), Spec: corev1.PodSpec{
 		RestartPolicy: corev1.RestartPolicyNever, ServiceAccountName: box.Pod, TerminationGracePeriodSeconds: new(int64(1)),
 		// The deadline holds while the broker is down, too.
@@ -143,6 +144,25 @@ func (b *blueprint) barePod() *corev1.Pod {
 			Args: []string{string(b.Action), "--extra-vars", "$(" + VarsKey + ")"}, Env: env,
 		}},
 	}}
+}
+
+var proxyLogin = regexp.MustCompile(`(?s)^([A-Za-z0-9]+://)?.*@`)
+
+// proxyVariables name the platform's proxy. A bundle may show its environment to any tenant, so it gets no login.
+func proxyVariables() (env []corev1.EnvVar) {
+	proxy := httpproxy.FromEnvironment()
+	if proxy.HTTPProxy == "" && proxy.HTTPSProxy == "" {
+		return nil
+	}
+
+	for _, v := range []corev1.EnvVar{
+		{Name: "HTTP_PROXY", Value: proxyLogin.ReplaceAllString(proxy.HTTPProxy, "$1")},
+		{Name: "HTTPS_PROXY", Value: proxyLogin.ReplaceAllString(proxy.HTTPSProxy, "$1")},
+		{Name: "NO_PROXY", Value: strings.TrimPrefix(proxy.NoProxy+",kubernetes.default,.svc", ",")},
+	} {
+		env = append(env, v, corev1.EnvVar{Name: strings.ToLower(v.Name), Value: v.Value})
+	}
+	return env
 }
 
 func (b *blueprint) setenv(name, value string) {
@@ -209,10 +229,12 @@ func (s Sandboxes) addProjectAccess(ctx context.Context, b *blueprint) error {
 		return err
 	}
 	b.add(b.binding(box.Project, box.Pod, b.Config.Sandbox.Role))
+
 	policies := &networkingv1.NetworkPolicyList{}
 	if err := s.Client.List(ctx, policies, client.InNamespace(box.Project)); err != nil {
 		return err
 	}
+
 	var opened []string
 	for _, p := range policies.Items {
 		pods, name := p.Spec.PodSelector.String(), box.Pod

@@ -29,6 +29,8 @@ const (
 
 	podLabel  = "bundle-pod-name"
 	container = "apb"
+	// lostAfter is how long the deletion of a sandbox waits for its node.
+	lostAfter = time.Minute
 )
 
 // Sandboxes makes and removes one broker's sandboxes.
@@ -71,10 +73,10 @@ func (s Sandboxes) Revoke(ctx context.Context, inst *record.Instance) error {
 	return errors.Join(append(failures, client.IgnoreNotFound(s.Client.Delete(ctx, binding)), client.IgnoreNotFound(s.Client.Delete(ctx, account)))...)
 }
 
-// Stop ends a pod that is still there.
-func (s Sandboxes) Stop(ctx context.Context, box *record.Sandbox) error {
+// stop ends a pod that is still there.
+func (s Sandboxes) stop(ctx context.Context, box *record.Sandbox, graceSeconds int64) error {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: box.Namespace, Name: box.Pod}}
-	return client.IgnoreNotFound(s.Client.Delete(ctx, pod, client.GracePeriodSeconds(1)))
+	return client.IgnoreNotFound(s.Client.Delete(ctx, pod, client.GracePeriodSeconds(graceSeconds)))
 }
 
 // Remove deletes a sandbox's namespace, and reports whether it is no more.
@@ -87,11 +89,14 @@ func (s Sandboxes) Remove(ctx context.Context, box *record.Sandbox) (gone bool, 
 		return false, err
 	case namespace.Labels[podLabel] != box.Pod:
 		return true, nil // It is someone else's, of the same name.
+	case namespace.DeletionTimestamp != nil && time.Since(namespace.DeletionTimestamp.Time) > lostAfter:
+		// A node that is dead never confirms the end of its pod, which has no rights any more.
+		return false, s.stop(ctx, box, 0)
 	case namespace.DeletionTimestamp != nil:
 		return false, nil
 	}
 	// Kubernetes takes a second round for a namespace in which it finds a pod.
-	return false, errors.Join(s.Stop(ctx, box), client.IgnoreNotFound(s.Client.Delete(ctx, namespace, client.Preconditions{UID: &namespace.UID})))
+	return false, errors.Join(s.stop(ctx, box, 1), client.IgnoreNotFound(s.Client.Delete(ctx, namespace, client.Preconditions{UID: &namespace.UID})))
 }
 
 // A ProjectPhase is the condition of an instance's project.
