@@ -3,7 +3,7 @@
 set -euo pipefail
 here=$(dirname "$0") root=$1
 # LLVM serves only the query compiler, which is switched off.
-SKIP='libllvm.*|libz3.*|locales|postgresql-(client-)?common' "$here/../../hack/debian-root.sh" "$root" postgresql
+SKIP='libllvm.*|libz3.*|locales|postgresql-(client-)?common' "$here/../../hack/debian-root.sh" "$root" postgresql util-linux libnss-wrapper
 cp -r "$here/root/." "$root"
 ln -sr "$root"/usr/lib/postgresql/*/bin/* "$root/usr/local/bin/"
 mkdir -p "$root/var/lib/pgsql/data" "$root/run/postgresql"

@@ -1,7 +1,21 @@
-- import_tasks: find.yml
+# Only the password's verifier leaves this pod, so the password is in no command line and no audit log.
+- name: Make a password
+  set_fact:
+    password: "{{ lookup('password', '/dev/null length=32 chars=ascii_letters,digits') }}"
+  no_log: true
 
-# The server makes the password, so that it is in no command line and no audit log.
-# The owner may not log in: a binding could otherwise set its password, and outlast unbind.
+# This comes first, so a server that replaces the present one at any moment has the role.
+- name: Note the role
+  kubernetes.core.k8s:
+    namespace: "{{ namespace }}"
+    definition:
+      apiVersion: v1
+      kind: Secret
+      metadata: {name: "{{ roles_secret }}", labels: "{{ object_labels }}"}
+      data: "{{ {'grant-' + role + '.sql': lookup('template', 'grant.sql') | b64encode} }}"
+
+- import_tasks: require.yml
+
 - name: Create the role
   kubernetes.core.k8s_exec:
     namespace: "{{ namespace }}"
@@ -9,17 +23,12 @@
     command: bash -c {{ script | quote }}
   vars:
     script: |
-      psql --quiet --tuples-only --no-align --single-transaction --set ON_ERROR_STOP=1 --file - <<'SQL'
-      SELECT replace(gen_random_uuid()::text, '-', '') AS password \gset
-      SELECT 'CREATE ROLE {{ role }} LOGIN IN ROLE {{ owner }}' WHERE to_regrole('{{ role }}') IS NULL \gexec
-      ALTER ROLE {{ role }} PASSWORD :'password';
-      ALTER ROLE {{ role }} SET role = {{ owner }};
-      ALTER ROLE {{ owner }} NOLOGIN;
-      \echo :password
+      psql --quiet --single-transaction --set ON_ERROR_STOP=1 --file - <<'SQL'
+      {{ lookup('template', 'grant.sql') }}
       SQL
   register: ran
   failed_when: ran is failed or ran.rc != 0
 
 - name: Hand over the credentials
   asb_encode_binding:
-    fields: "{{ _apb_provision_creds | combine({'DB_USER': role, 'DB_PASSWORD': ran.stdout | trim}) }}"
+    fields: "{{ _apb_provision_creds | combine({'DB_USER': role, 'DB_PASSWORD': password}) }}"

@@ -8,4 +8,5 @@
     - {apiVersion: apps.openshift.io/v1, kind: DeploymentConfig, metadata: {name: "{{ app }}-prod"}}
     - {apiVersion: v1, kind: Service, metadata: {name: "{{ app }}"}}
     - {apiVersion: v1, kind: Secret, metadata: {name: "{{ app }}"}}
+    - {apiVersion: v1, kind: Secret, metadata: {name: "{{ roles_secret }}"}}
     - {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: "{{ app }}"}}

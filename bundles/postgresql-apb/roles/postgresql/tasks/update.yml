@@ -1,4 +1,4 @@
-- import_tasks: find.yml
+- import_tasks: require.yml
 
 - name: Resize the volume
   kubernetes.core.k8s: {namespace: "{{ namespace }}", template: volume.yml}
@@ -30,7 +30,7 @@
   - name: Copy the roles and the data
     kubernetes.core.k8s_exec:
       namespace: "{{ namespace }}"
-      pod: "{{ (running | selectattr('labels.plan', '==', plan) | first).name }}"
+      pod: "{{ (ready | selectattr('labels.plan', '==', plan) | first).name }}"
       command: >-
         bash -ec 'set -o pipefail; export PGPASSWORD=$POSTGRESQL_ADMIN_PASSWORD;
         pg_dumpall {{ old }} --roles-only | psql --quiet 2>/dev/null;

@@ -4,7 +4,7 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: "{{ app }}"
-  labels: {app: "{{ app }}"}
+  labels: {{ object_labels | to_json }}
 stringData:
   POSTGRESQL_USER: "{{ owner }}"
   POSTGRESQL_DATABASE: "{{ postgresql_database }}"
@@ -21,7 +21,7 @@ apiVersion: apps.openshift.io/v1
 kind: DeploymentConfig
 metadata:
   name: "{{ app }}-{{ plan }}"
-  labels: {app: "{{ app }}"}
+  labels: {{ object_labels | to_json }}
 spec:
   replicas: 1
   strategy: {type: Recreate}
@@ -29,7 +29,12 @@ spec:
     metadata:
       labels: {app: "{{ app }}", plan: "{{ plan }}"}
     spec:
-      securityContext: {fsGroup: 26, fsGroupChangePolicy: OnRootMismatch}
+{% if plan == 'prod' %}
+{# The project's own group is the one that restricted-v2 allows, and not every constraint fills one in. #}
+{% set project = lookup('k8s', kind='Namespace', api_version='v1', resource_name=namespace).metadata %}
+{% set group_range = (project.annotations | default({})).get('openshift.io/sa.scc.supplemental-groups', '26') %}
+      securityContext: {fsGroup: {{ group_range | regex_search('^[0-9]+') }}, fsGroupChangePolicy: OnRootMismatch}
+{% endif %}
       containers:
       - name: postgresql
         # By digest: a newer PostgreSQL under the same tag could not read this data.
@@ -37,8 +42,12 @@ spec:
         envFrom: [{secretRef: {name: "{{ app }}"}}]
         ports: [{containerPort: 5432}]
         readinessProbe: {tcpSocket: {port: 5432}, periodSeconds: 1}
-        volumeMounts: [{name: data, mountPath: /var/lib/pgsql/data}]
+        volumeMounts:
+        - {name: data, mountPath: /var/lib/pgsql/data}
+        - {name: roles, mountPath: /opt/roles, readOnly: true}
       volumes:
+      - name: roles
+        secret: {secretName: "{{ roles_secret }}", optional: true}
       - name: data
 {% if plan == 'prod' %}
         persistentVolumeClaim: {claimName: "{{ app }}"}

@@ -85,9 +85,11 @@ objects:
       metadata:
         labels: {app: "${NAME}"}
       spec:
-        securityContext: {fsGroup: 26, fsGroupChangePolicy: OnRootMismatch}
+        securityContext: {fsGroupChangePolicy: OnRootMismatch}
         containers:
         - name: postgresql
+          # A second pod on the volume waits for this lock. Not every image has one of its own.
+          args: [flock, --no-fork, /var/lib/pgsql/data/template.lock, run-postgresql]
           envFrom: [{secretRef: {name: "${NAME}"}}]
           ports: [{containerPort: 5432}]
           readinessProbe: {tcpSocket: {port: 5432}, periodSeconds: 1}
