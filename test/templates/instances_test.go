@@ -35,15 +35,13 @@ func TestAnInstanceMakesAndRemovesItsObjects(t *testing.T) {
 	p := newProject(t)
 	other := cluster(t).Namespace(t)
 	p.OC("create", "rolebinding", "ed", "--clusterrole=edit", "--user=ed", "-n", other)
-	manifest := elsewhere(instance("secret: {name: values}", configMap("near", ""), configMap("far", "${THERE}"),
-		`{apiVersion: v1, kind: BuildConfig, metadata: {name: b}}`), other)
+	manifest := elsewhere(instance("secret: {name: values}", configMap("near", ""), configMap("far", "${THERE}")), other)
 	p.shows(manifest, "create -f - --as=ed")
 	p.comesToShow(conditions, `waiting for the Secret "values"`)
-	p.OC("create", "secret", "generic", "values", "--from-literal=COLOR=blue")
+	p.OC("create", "secret", "generic", "values", "--from-literal=COLOR=blue", "--from-literal=no-parameter=ignored")
 	p.comesToShow(conditions, "Ready=True")
 	p.shows("", "get cm far -o jsonpath={.data.color} -n "+other, "blue")
 	p.shows("", "get templateinstance one -o jsonpath={.spec.requester.username}:{.status.objects[*].ref.name}", "ed:near far")
-	p.comesToShow("get events", "builds are not offered yet")
 	p.shows(manifest, "replace -f - --as=ed")
 
 	p.shows("", "delete templateinstance one --as=ed")
@@ -124,4 +122,16 @@ func TestAnInterruptedAttemptIsStartedAgain(t *testing.T) {
 	if keys := strings.Fields(p.OC("get", "cm", "a", "b", "-o", "jsonpath={.items[*].data.key}")); len(keys) != 2 || keys[0] != keys[1] {
 		t.Errorf("the objects have different generated values: %v", keys)
 	}
+}
+
+func TestTheClustersWarningsAndRefusalsAreToldWithoutSecrets(t *testing.T) {
+	p := newProject(t)
+	odd := `{apiVersion: v1, kind: ConfigMap, metadata: {name: odd}, colour: red, shape: round}`
+	wrong := `{apiVersion: v1, kind: ConfigMap, metadata: {name: wrong, labels: {key: "${COLOR}"}}}`
+	p.OC("create", "secret", "generic", "values", "--from-literal=COLOR=hunter22!")
+	p.shows(instance("secret: {name: values}", odd, wrong), "create -f - --as=ed")
+
+	p.comesToShow("get events", `ConfigMap "odd": unknown field "colour"`)
+	p.comesToShow("get events", `ConfigMap "odd": unknown field "shape"`)
+	p.comesToShow(conditions, `Invalid value: "<redacted>"`)
 }

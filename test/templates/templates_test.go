@@ -25,8 +25,6 @@ objects:
     template: {metadata: {labels: {app: shop}}, spec: {containers: [{name: web, image: "web:1"}]}}
 `
 
-const buildConfig = "- {apiVersion: v1, kind: BuildConfig, metadata: {name: shop}}\n"
-
 func TestAStoredTemplateIsProcessed(t *testing.T) {
 	p := newProject(t)
 	p.shows(shop, "apply -f - --as=ed", "template.template.openshift.io/shop created")
@@ -48,5 +46,4 @@ func TestNewAppOfATemplate(t *testing.T) {
 	p := newProject(t)
 	p.shows(shop, "new-app -f - -p NAME=corner --as=ada", "Your corner is open.", `deploymentconfig.apps.openshift.io "corner" created`)
 	p.shows("", "auth can-i list pods --as=system:serviceaccount:"+p.Name+":default", "yes")
-	p.shows(shop+buildConfig, "process -f - NAME=b", "builds are not offered yet")
 }

@@ -7,12 +7,9 @@ import (
 	templatev1 "github.com/openshift/api/template/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/warning"
 
-	"github.com/slipway-project/slipway/internal/domain/manifest"
 	"github.com/slipway-project/slipway/internal/domain/templating"
 )
 
@@ -35,12 +32,7 @@ func (processed) Create(ctx context.Context, obj runtime.Object, admit rest.Vali
 	if errs := templating.Template(t); len(errs) > 0 {
 		return nil, apierrors.NewInvalid(Group.Version.WithKind("Template").GroupKind(), t.Name, errs)
 	}
-	// All that oc itself will say of these is that their kind is unknown.
-	for _, raw := range t.Objects {
-		if made := (&unstructured.Unstructured{}); made.UnmarshalJSON(raw.Raw) == nil && manifest.IsBuild(made.GroupVersionKind()) {
-			warning.AddWarning(ctx, "", manifest.BuildNotice(made))
-		}
-	}
+
 	t.ManagedFields = nil
 	return t, nil
 }

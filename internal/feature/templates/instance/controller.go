@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/slipway-project/slipway/internal/domain/redact"
 	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
 	"github.com/slipway-project/slipway/internal/kube/authz"
 	"github.com/slipway-project/slipway/internal/kube/events"
@@ -71,7 +72,20 @@ type pass struct {
 	saved *templatev1.TemplateInstance
 	// requester is the only client that touches the instance's objects and Secret.
 	requester client.Client
+	warnings  *warnings
+	// secrets are the parameters' values that messages must not show.
+	secrets []string
 }
+
+// warnings collects what the cluster says of the requester's requests.
+type warnings struct{ texts []string }
+
+func (w *warnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
+	w.texts = append(w.texts, text)
+}
+
+// quote makes the cluster's words about an object safe to show.
+func (p *pass) quote(text string) string { return redact.Text(text, p.secrets...) }
 
 // final marks an error that trying again would not mend.
 type final struct{ error }
@@ -99,18 +113,20 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 			return reconcile.Result{}, nil
 		}
 	}
-	requester, err := r.actAs(ti.Spec.Requester)
+
+	heard := &warnings{}
+	requester, err := r.actAs(ti.Spec.Requester, heard)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	p := &pass{reconciler: r, ti: ti, saved: ti.DeepCopy(), requester: requester}
+	p := &pass{reconciler: r, ti: ti, saved: ti.DeepCopy(), requester: requester, warnings: heard}
 	if ti.DeletionTimestamp != nil {
 		return reconcile.Result{}, p.finalize(ctx)
 	}
 	return p.advance(ctx)
 }
 
-func (r *reconciler) actAs(requester *templatev1.TemplateInstanceRequester) (client.Client, error) {
+func (r *reconciler) actAs(requester *templatev1.TemplateInstanceRequester, heard *warnings) (client.Client, error) {
 	who := &user.DefaultInfo{Extra: map[string][]string{}}
 	if requester != nil {
 		who.Name, who.UID, who.Groups = requester.Username, requester.UID, requester.Groups
@@ -122,7 +138,7 @@ func (r *reconciler) actAs(requester *templatev1.TemplateInstanceRequester) (cli
 	if err != nil {
 		return nil, err
 	}
-	config.Timeout, config.WarningHandlerWithContext = time.Minute, rest.NoWarnings{}
+	config.Timeout, config.WarningHandlerWithContext = time.Minute, heard
 	return client.New(config, client.Options{Scheme: r.client.Scheme(), Mapper: r.client.RESTMapper()})
 }
 
@@ -135,16 +151,17 @@ func (p *pass) advance(ctx context.Context) (reconcile.Result, error) {
 	if err == nil {
 		waitingFor, err = p.unready(ctx)
 	}
+
 	age := time.Since(p.ti.CreationTimestamp.Time)
 	switch {
 	case err == nil && waitingFor == "":
 		return reconcile.Result{}, p.succeed(ctx)
 	case errors.As(err, new(final)):
-		return reconcile.Result{}, p.fail(ctx, err.Error())
+		return reconcile.Result{}, p.fail(ctx, p.quote(err.Error()))
 	case err != nil && age > patience:
-		return reconcile.Result{}, p.fail(ctx, "gave up after an hour: "+err.Error())
+		return reconcile.Result{}, p.fail(ctx, "gave up after an hour: "+p.quote(err.Error()))
 	case err != nil:
-		p.events.Warning(p.ti, "Retrying", err.Error())
+		p.events.Warning(p.ti, "Retrying", p.quote(err.Error()))
 		return reconcile.Result{}, errors.Join(err, p.save(ctx))
 	case age > patience:
 		return reconcile.Result{}, p.fail(ctx, "gave up after waiting an hour for "+waitingFor)

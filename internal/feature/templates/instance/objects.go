@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	templatev1 "github.com/openshift/api/template/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,9 +16,9 @@ import (
 	"k8s.io/apiserver/pkg/storage/names"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-project/slipway/internal/domain/manifest"
 	"github.com/slipway-project/slipway/internal/domain/templating"
 	"github.com/slipway-project/slipway/internal/kube/backoff"
+	"github.com/slipway-project/slipway/internal/kube/events"
 )
 
 // create makes the objects that are missing. It first removes those that an interrupted attempt
@@ -42,6 +43,7 @@ func (p *pass) create(ctx context.Context) error {
 			return err // No object may exist that the status does not name.
 		}
 	}
+
 	for i, obj := range objects {
 		made, err := p.ensure(ctx, obj, p.ti.Status.Objects[:i])
 		if err != nil {
@@ -58,13 +60,18 @@ func (p *pass) create(ctx context.Context) error {
 
 // ensure creates an object, or finds that an earlier attempt has. One that the template has twice is refused.
 func (p *pass) ensure(ctx context.Context, obj *unstructured.Unstructured, before []templatev1.TemplateInstanceObject) (*unstructured.Unstructured, error) {
+	p.warnings.texts = nil
 	err := p.requester.Create(ctx, obj)
+	for _, text := range p.warnings.texts {
+		p.events.Tell(p.ti, events.Outcome{Reason: "ObjectWarning", Message: p.quote(describe(obj) + ": " + text), Failed: true})
+	}
 	if err == nil {
 		return obj, nil
 	}
 	if err = fmt.Errorf("creating %s: %w", describe(obj), err); !backoff.Refused(err) {
 		return nil, err
 	}
+
 	// A quota, or a port that is taken, can refuse an object before its name does.
 	found := stub(entry(obj).Ref)
 	switch unread := p.requester.Get(ctx, client.ObjectKeyFromObject(found), found); {
@@ -89,8 +96,13 @@ func (p *pass) expand(ctx context.Context) (objects []*unstructured.Unstructured
 	if err != nil {
 		return nil, "", err
 	}
-	if err := templating.Set(template, values); err != nil {
-		return nil, "", final{err}
+
+	_ = templating.Set(template, values) // The Secret may serve other purposes too.
+	var secret []int
+	for i, parameter := range template.Parameters {
+		if _, given := values[parameter.Name]; given || parameter.Value == "" {
+			secret = append(secret, i)
+		}
 	}
 	if errs := templating.Generate(template, random); len(errs) > 0 {
 		return nil, "", final{errs.ToAggregate()}
@@ -99,11 +111,8 @@ func (p *pass) expand(ctx context.Context) (objects []*unstructured.Unstructured
 	if err != nil {
 		return nil, "", final{err}
 	}
+
 	for _, obj := range all {
-		if manifest.IsBuild(obj.GroupVersionKind()) {
-			p.events.Warning(p.ti, "BuildSkipped", manifest.BuildNotice(obj.Unstructured))
-			continue
-		}
 		if obj.GetName() == "" && obj.GetGenerateName() != "" {
 			obj.SetName(fmt.Sprintf("%.*s%s", names.MaxGeneratedNameLength, obj.GetGenerateName(), suffix(random)))
 		}
@@ -111,6 +120,14 @@ func (p *pass) expand(ctx context.Context) (objects []*unstructured.Unstructured
 			return nil, "", err
 		}
 		objects = append(objects, obj.Unstructured)
+	}
+
+	for _, i := range secret {
+		value := template.Parameters[i].Value
+		// The status shows the objects' names anyway, and a message needs them.
+		if !slices.ContainsFunc(objects, func(obj *unstructured.Unstructured) bool { return strings.Contains(obj.GetName(), value) }) {
+			p.secrets = append(p.secrets, value)
+		}
 	}
 	return objects, suffix(random), nil
 }

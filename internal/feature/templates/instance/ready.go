@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	buildv1 "github.com/openshift/api/build/v1"
 	templatev1 "github.com/openshift/api/template/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,6 +26,8 @@ type workload struct {
 	} `json:"spec"`
 	Status struct {
 		ObservedGeneration int64      `json:"observedGeneration"`
+		Phase              string     `json:"phase"`
+		Message            string     `json:"message"`
 		ReadyReplicas      int64      `json:"readyReplicas"`
 		Conditions         conditions `json:"conditions"`
 		Ingress            []struct {
@@ -47,8 +50,16 @@ func (cs conditions) get(kind string) metav1.Condition {
 // readiness says whether an object is ready, or else why it never will be.
 type readiness func(*workload) (ready bool, failure string)
 
+var (
+	buildKind       = schema.GroupKind{Group: buildv1.GroupName, Kind: "Build"}
+	buildConfigKind = schema.GroupKind{Group: buildv1.GroupName, Kind: "BuildConfig"}
+)
+
+// A BuildConfig is judged by its latest build.
 var checks = map[schema.GroupKind]readiness{
-	{Group: "apps", Kind: "Deployment"}:                    rolledOut("NewReplicaSetAvailable"),
+	buildKind:                           built,
+	buildConfigKind:                     built,
+	{Group: "apps", Kind: "Deployment"}: rolledOut("NewReplicaSetAvailable"),
 	{Group: "apps.openshift.io", Kind: "DeploymentConfig"}: rolledOut("NewReplicationControllerAvailable"),
 	{Group: "apps", Kind: "StatefulSet"}: func(w *workload) (bool, string) {
 		return w.current() && w.Status.ReadyReplicas >= w.Spec.Replicas, ""
@@ -81,6 +92,31 @@ func rolledOut(reason string) readiness {
 	}
 }
 
+func built(w *workload) (bool, string) {
+	switch phase := buildv1.BuildPhase(w.Status.Phase); phase {
+	case buildv1.BuildPhaseFailed, buildv1.BuildPhaseError, buildv1.BuildPhaseCancelled:
+		return false, strings.TrimSuffix(w.Status.Phase+": "+w.Status.Message, ": ")
+	default:
+		return phase == buildv1.BuildPhaseComplete, ""
+	}
+}
+
+// latestBuild returns a config's latest build, or the config itself while it has none.
+func (p *pass) latestBuild(ctx context.Context, config *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	version, _, _ := unstructured.NestedInt64(config.Object, "status", "lastVersion")
+	if version == 0 {
+		return config, nil
+	}
+
+	build := &unstructured.Unstructured{}
+	build.SetGroupVersionKind(buildKind.WithVersion(buildv1.GroupVersion.Version))
+	err := p.requester.Get(ctx, client.ObjectKey{Namespace: config.GetNamespace(), Name: fmt.Sprintf("%s-%d", config.GetName(), version)}, build)
+	if err != nil {
+		return config, client.IgnoreNotFound(err)
+	}
+	return build, nil
+}
+
 func failure(c metav1.Condition, when metav1.ConditionStatus) string {
 	if c.Status != when {
 		return ""
@@ -105,6 +141,13 @@ func (p *pass) unready(ctx context.Context) (string, error) {
 		}
 		if obj.GetAnnotations()[templatev1.WaitForReadyAnnotation] != "true" {
 			continue
+		}
+
+		if obj.GroupVersionKind().GroupKind() == buildConfigKind {
+			var err error
+			if obj, err = p.latestBuild(ctx, obj); err != nil {
+				return "", fmt.Errorf("checking on the builds of %s: %w", describe(obj), err)
+			}
 		}
 		switch ready, err := judge(obj, check); {
 		case err != nil:
