@@ -157,7 +157,8 @@ func (t *trial) act(ctx context.Context, action string) error {
 	}
 	pods := t.kube.CoreV1().Pods(t.project)
 	_, err = pods.Create(ctx, &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: action},
+		// An administrator's own pod would otherwise get more rights than a sandbox has.
+		ObjectMeta: metav1.ObjectMeta{Name: action, Annotations: map[string]string{"openshift.io/required-scc": "restricted-v2"}},
 		Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{
 			Name: "apb", Image: t.image,
 			Args: []string{action, "--extra-vars", strings.ReplaceAll(string(extra), "$", "$$")}, // The kubelet expands $(NAME).

@@ -1,9 +1,11 @@
 package services
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -16,6 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/binding"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // NewBroker returns broker, with register, sync and remove.
@@ -74,7 +79,7 @@ func newRegister(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.C
 
 	return brokerRequest(cmd, f, streams, "", func(ctx context.Context, s *session, broker sc.Broker) (err error) {
 		if ca != "" {
-			if spec.CABundle, err = os.ReadFile(ca); err != nil {
+			if spec.CABundle, err = readCertificates(ca); err != nil {
 				return err
 			}
 		}
@@ -90,11 +95,49 @@ func newRegister(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.C
 		if basic+bearer != "" {
 			setAuth(broker, s.Key(basic+bearer), bearer != "")
 		}
-		if err := s.Create(ctx, broker); err != nil {
+
+		switch err := s.Create(ctx, broker); {
+		case apierrors.IsAlreadyExists(err):
+			return s.resumeRegistration(ctx, broker)
+		case err != nil:
 			return err
 		}
 		return s.finishSync(ctx, broker, "created", "registered")
 	})
+}
+
+func readCertificates(name string) ([]byte, error) {
+	const limit = 1 << 20
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB for certificates", name, limit>>20)
+	}
+	return data, err
+}
+
+// resumeRegistration goes on with the broker that an earlier run has made, if it is the one that is wanted.
+func (s *session) resumeRegistration(ctx context.Context, broker sc.Broker) error {
+	settings := func() any {
+		spec := *broker.BrokerSpec()
+		spec.RelistBehavior, spec.RelistRequests = cmp.Or(spec.RelistBehavior, sc.RelistDuration), 0
+		secret, bearer := broker.AuthSecret()
+		return []any{spec, secret, bearer}
+	}
+
+	wanted := settings()
+	if err := s.refresh(ctx, broker); err != nil {
+		return err
+	}
+	if broker.GetDeletionTimestamp() != nil || !planschema.Same(wanted, settings()) {
+		return fmt.Errorf("broker %q already exists, with other settings or on its way out; edit or remove it", broker.GetName())
+	}
+	return s.finishSync(ctx, broker, "unchanged", "registered")
 }
 
 func setAuth(broker sc.Broker, secret client.ObjectKey, bearer bool) {
@@ -115,13 +158,19 @@ func setAuth(broker sc.Broker, secret client.ObjectKey, bearer bool) {
 func newSync(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
 	cmd := &cobra.Command{Use: "sync NAME", Short: "Fetch a broker's catalog now", Example: "  slipway broker sync acme --wait"}
 	return brokerRequest(cmd, f, streams, "clusterservicebrokers", func(ctx context.Context, s *session, broker sc.Broker) error {
-		if err := s.modify(ctx, broker, func() error {
+		err := backoff.OnConflict(func() error {
+			if err := s.refresh(ctx, broker); err != nil {
+				return err
+			}
 			if broker.GetDeletionTimestamp() != nil {
 				return fmt.Errorf("broker %q is being deleted", broker.GetName())
 			}
+
+			base := client.MergeFromWithOptions(broker.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
 			broker.BrokerSpec().RelistRequests++
-			return nil
-		}); err != nil {
+			return s.Patch(ctx, broker, base)
+		})
+		if err != nil {
 			return err
 		}
 		return s.finishSync(ctx, broker, "syncing", "synced")
@@ -151,7 +200,7 @@ func newRemove(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Com
 				return err
 			}
 		}
-		if err := s.remove(ctx, broker, abandon); err != nil {
+		if err := binding.Delete(ctx, s.Client, broker, abandon); err != nil {
 			return err
 		}
 		return s.finish(ctx, broker, "removing", "removed")

@@ -55,9 +55,10 @@ func (s *session) follow(ctx context.Context, obj client.Object) error {
 	}
 }
 
-// passing reports whether an error is that of a server that is restarting.
+// passing reports whether an error is that of a server that is restarting or busy.
 func passing(err error) bool {
-	return utilnet.IsConnectionRefused(err) || utilnet.IsProbableEOF(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
+	return utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) ||
+		apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsInternalError(err)
 }
 
 // watchOnce gives judge the present state and each later one, for as long as one watch lasts.
@@ -102,27 +103,40 @@ func (s *session) watchOnce(ctx context.Context, obj client.Object, judge func(g
 	return false, nil
 }
 
-// progress says what an object is waiting for, or how its request has ended.
-func progress(obj client.Object) (line string, done bool, err error) {
-	var status *sc.CommonStatus
+func statusOf(obj client.Object) *sc.CommonStatus {
 	switch obj := obj.(type) {
 	case *sc.ServiceInstance:
-		status = &obj.Status.CommonStatus
+		return &obj.Status.CommonStatus
 	case *sc.ServiceBinding:
-		status = &obj.Status.CommonStatus
-	case sc.Broker:
-		status = &obj.BrokerStatus().CommonStatus
+		return &obj.Status.CommonStatus
 	}
+	return &obj.(sc.Broker).BrokerStatus().CommonStatus
+}
+
+// underWay reports whether an object's last request has neither ended nor failed so far. A command
+// that is run again then waits for that request, and makes no second one.
+func underWay(obj client.Object) bool {
+	status := statusOf(obj)
+	return status.ReconciledGeneration < obj.GetGeneration() && status.Retry == nil && !meta.IsStatusConditionTrue(status.Conditions, sc.ConditionFailed)
+}
+
+// progress says what an object is waiting for, or how its request has ended.
+func progress(obj client.Object) (line string, done bool, err error) {
+	status := statusOf(obj)
+	b, isBinding := obj.(*sc.ServiceBinding)
+	rollingOut := isBinding && b.Status.RolloutPending
+
 	if obj.GetDeletionTimestamp() == nil {
 		switch ready := meta.FindStatusCondition(status.Conditions, sc.ConditionReady); {
 		case status.ObservedGeneration < obj.GetGeneration() || ready == nil:
 			return "", false, nil
 		case meta.IsStatusConditionTrue(status.Conditions, sc.ConditionFailed):
 			return "", true, errors.New(meta.FindStatusCondition(status.Conditions, sc.ConditionFailed).Message)
-		case ready.Status == metav1.ConditionTrue && status.ReconciledGeneration >= obj.GetGeneration():
+		case ready.Status == metav1.ConditionTrue && status.ReconciledGeneration >= obj.GetGeneration() && !rollingOut:
 			return "", true, nil
 		}
 	}
+
 	for _, kind := range []string{sc.ConditionRotated, sc.ConditionReady} {
 		if c := meta.FindStatusCondition(status.Conditions, kind); c != nil && c.Status != metav1.ConditionTrue {
 			line = c.Message

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,9 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/binding"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
+	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
 	"github.com/slipway-project/slipway/internal/feature/catalog/parameters"
 )
 
@@ -23,6 +25,7 @@ func NewProvision(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.
 	cmd := &cobra.Command{
 		Use:   "provision NAME --class CLASS [--plan PLAN]",
 		Short: "Order an instance of a service",
+		Long:  "Order an instance of a service. If the same order exists already, this goes on with it.",
 		Example: `  slipway provision db --class postgresql --plan dev -p postgresql_database=shop --wait
 
   # Take parameters from the key "params" of the Secret "db-admin"
@@ -34,6 +37,7 @@ func NewProvision(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.
 	given.add(cmd)
 	cmdutil.CheckErr(errors.Join(
 		cmd.RegisterFlagCompletionFunc("class", completeOffers(f, streams, classChoices)),
+		cmd.RegisterFlagCompletionFunc("broker", completeOffers(f, streams, brokerChoices)),
 		cmd.RegisterFlagCompletionFunc("plan", completeOffers(f, streams, planChoices))))
 
 	return request(cmd, f, streams, "", func(ctx context.Context, s *session, name string) error {
@@ -49,23 +53,48 @@ func NewProvision(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.
 		if err != nil {
 			return err
 		}
-		instance := &sc.ServiceInstance{ObjectMeta: s.meta(name)}
-		spec, schema := &instance.Spec, plan.PlanSpec().InstanceCreateParameterSchema
-		spec.PlanReference = classReference(o.class, broker != "")
-		setPlan(&spec.PlanReference, plan)
-		if err := given.apply(&spec.RequestSpec, schema); err != nil {
+
+		instance, schema := &sc.ServiceInstance{ObjectMeta: s.meta(name)}, plan.PlanSpec().InstanceCreateParameterSchema
+		instance.Spec.PlanReference = classReference(o.class, broker != "")
+		planschema.SetPlan(&instance.Spec.PlanReference, plan)
+		var values planschema.Values
+		if err := given.apply(instance, &values, plan, schema); err != nil {
 			return err
 		}
-		if err := s.checkParameters(ctx, &spec.RequestSpec, parameters.Defaults(o.class, plan), schema); err != nil {
+		if err := s.checkParameters(ctx, instance, values, parameters.Defaults(o.class, plan), schema, nil); err != nil {
 			return err
 		}
-		if err := s.Create(ctx, instance); apierrors.IsAlreadyExists(err) {
-			return fmt.Errorf(`instance %q already exists; "slipway update-service %s" changes it`, name, name)
-		} else if err != nil {
+
+		wanted := instance.DeepCopy()
+		switch err := planschema.Create(ctx, s.Client, instance, values); {
+		case apierrors.IsAlreadyExists(err):
+			return s.resumeOrder(ctx, wanted, values, plan)
+		case err != nil:
 			return err
 		}
 		return s.finish(ctx, instance, "created", "provisioned")
 	})
+}
+
+// resumeOrder goes on with the instance that an earlier run has made, if it is the one that is wanted.
+func (s *session) resumeOrder(ctx context.Context, wanted *sc.ServiceInstance, values planschema.Values, plan sc.Plan) error {
+	existing := &sc.ServiceInstance{ObjectMeta: s.meta(wanted.Name)}
+	if err := s.refresh(ctx, existing); err != nil {
+		return err
+	}
+	same, err := s.sameParameters(ctx, existing, wanted, values)
+
+	_, planName := offering.Refs(existing)
+	samePlan := existing.Spec.PlanReference == wanted.Spec.PlanReference || planName == plan.GetName() && offering.ScopeOf(existing) == offering.ScopeOf(wanted)
+	switch {
+	case err != nil:
+		return err
+	case existing.DeletionTimestamp != nil:
+		return fmt.Errorf("instance %q is being deleted; wait for that, or choose another name", wanted.Name)
+	case !same || !samePlan:
+		return fmt.Errorf(`instance %q already exists, with other settings; "slipway update-service %s" changes it`, wanted.Name, wanted.Name)
+	}
+	return s.finish(ctx, existing, "unchanged", "provisioned")
 }
 
 // classReference names a class as people do or, where that could mean another broker's, by its object.
@@ -79,76 +108,6 @@ func classReference(class sc.Class, exact bool) sc.PlanReference {
 		return sc.PlanReference{ServiceClassName: class.GetName()}
 	}
 	return sc.PlanReference{ServiceClassExternalName: nameOf(class)}
-}
-
-// NewUpdate returns update-service.
-func NewUpdate(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
-	var u update
-	cmd := &cobra.Command{
-		Use:   "update-service NAME",
-		Short: "Change an instance's plan or parameters, upgrade it, or try again",
-		Long: `Change an instance's plan or parameters, or upgrade it. Parameters that are not named stay as they are.
-With nothing to change, the last request is sent again, which retries a failed provision or update.`,
-		Example: `  slipway update-service db --plan prod -p storage=20 --wait
-  slipway update-service db --upgrade --wait`,
-	}
-	cmd.Flags().StringVar(&u.plan, "plan", "", "the plan to move to")
-	cmd.Flags().BoolVar(&u.upgrade, "upgrade", false, "move to the version that the broker now offers for the plan")
-	cmd.Flags().StringArrayVar(&u.given.unset, "unset", nil, "a parameter to remove")
-	u.given.add(cmd)
-	return request(cmd, f, streams, "serviceinstances", func(ctx context.Context, s *session, name string) error {
-		instance := &sc.ServiceInstance{ObjectMeta: s.meta(name)}
-		if err := s.modify(ctx, instance, func() error { return u.apply(ctx, s, instance) }); err != nil {
-			return err
-		}
-		return s.finish(ctx, instance, "updating", "updated")
-	})
-}
-
-type update struct {
-	plan    string
-	upgrade bool
-	given   parameterFlags
-}
-
-func (u *update) apply(ctx context.Context, s *session, instance *sc.ServiceInstance) error {
-	spec, status := &instance.Spec, &instance.Status
-	switch {
-	case instance.DeletionTimestamp != nil:
-		return fmt.Errorf("instance %q is being deleted", instance.Name)
-	case u.upgrade && status.AvailableUpgrade == nil:
-		return fmt.Errorf("the broker offers no upgrade for instance %q", instance.Name)
-	case u.upgrade:
-		spec.UpgradeRequests++
-	}
-	spec.UpdateRequests++
-	o, plan, err := s.ordered(ctx, instance)
-	if err != nil {
-		return err
-	}
-	if u.plan != "" {
-		if o.class == nil {
-			return fmt.Errorf(`the class of instance %q is not in the catalog; see "slipway describe serviceinstance/%s"`, instance.Name, instance.Name)
-		}
-		if plan, err = o.plan(u.plan); err != nil {
-			return err
-		}
-		setPlan(&spec.PlanReference, plan)
-	}
-	if !u.given.given() {
-		return nil
-	}
-	if plan == nil {
-		return u.given.apply(&spec.RequestSpec)
-	}
-	defaults, schema := parameters.Defaults(o.class, plan), plan.PlanSpec().InstanceCreateParameterSchema
-	if status.ProvisionStatus == sc.Provisioned {
-		defaults, schema = status.DefaultProvisionParameters, plan.PlanSpec().InstanceUpdateParameterSchema
-	}
-	if err := u.given.apply(&spec.RequestSpec, plan.PlanSpec().InstanceCreateParameterSchema, schema); err != nil {
-		return err
-	}
-	return s.checkParameters(ctx, &spec.RequestSpec, defaults, schema)
 }
 
 // NewDeprovision returns deprovision.
@@ -169,27 +128,35 @@ func NewDeprovision(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobr
 		if err := s.refresh(ctx, instance); err != nil {
 			return err
 		}
-		bindings, err := s.bindingsOf(ctx, name)
+		bindings, err := binding.List(ctx, s.Client, s.Namespace, name)
 		if err != nil {
 			return err
 		}
+
 		// A deletion cannot be taken back, so one that would only hang is not begun.
-		inUse := slices.DeleteFunc(slices.Clone(bindings), func(b *sc.ServiceBinding) bool { return b.DeletionTimestamp != nil })
-		if len(inUse) > 0 && !unbind && !abandon {
-			return fmt.Errorf("instance %q is still bound by %s; unbind first, or add --unbind", name, strings.Join(namesOf(inUse), ", "))
+		var inUse []string
+		for _, b := range bindings {
+			if b.DeletionTimestamp == nil {
+				inUse = append(inUse, b.Name)
+			}
 		}
+		if len(inUse) > 0 && !unbind && !abandon {
+			return fmt.Errorf("instance %q is still bound by %s; unbind first, or add --unbind", name, strings.Join(inUse, ", "))
+		}
+
 		if err := s.unbind(ctx, bindings, abandon); err != nil {
 			return err
 		}
-		for _, binding := range bindings {
+		if err := binding.Delete(ctx, s.Client, instance, abandon); err != nil {
+			return err
+		}
+
+		for _, b := range bindings {
 			if s.wait {
-				if err := s.follow(ctx, binding); err != nil {
+				if err := s.follow(ctx, b); err != nil {
 					return err
 				}
 			}
-		}
-		if err := s.remove(ctx, instance, abandon); err != nil {
-			return err
 		}
 		return s.finish(ctx, instance, outcome(abandon, "deprovisioning"), outcome(abandon, "deprovisioned"))
 	})

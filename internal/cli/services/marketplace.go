@@ -16,7 +16,9 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
+	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/cli/connect"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
 )
 
 // NewMarketplace returns marketplace.
@@ -61,6 +63,7 @@ func NewMarketplace(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobr
 		},
 	}
 	cmd.Flags().StringVar(&broker, "broker", "", "show only this broker's services")
+	cmdutil.CheckErr(cmd.RegisterFlagCompletionFunc("broker", completeOffers(f, streams, brokerChoices)))
 	output.AddFlags(cmd)
 	return cmd
 }
@@ -91,7 +94,7 @@ func printClass(out io.Writer, o offer) error {
 		if spec.Free {
 			traits = "free"
 		}
-		if !o.bindable(plan) {
+		if !planschema.Bindable(o.class, plan) {
 			traits += ", not bindable"
 		}
 		fmt.Fprintln(out)
@@ -163,4 +166,31 @@ func planChoices(cmd *cobra.Command, offers []offer) (names []string) {
 		names = append(names, nameOf(plan))
 	}
 	return names
+}
+
+func brokerChoices(_ *cobra.Command, offers []offer) (names []string) {
+	for _, o := range offers {
+		names = append(names, o.class.BrokerName())
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// completePlanChanges offers the plans that the named instance can change to.
+func completePlanChanges(f cmdutil.Factory, streams genericiooptions.IOStreams) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		instance := &sc.ServiceInstance{}
+		s, err := open(f, streams)
+		if err != nil || len(args) == 0 || s.Get(cmd.Context(), s.Key(args[0]), instance) != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+
+		o, _, _ := s.ordered(cmd.Context(), instance) // Completion has no way to report an error.
+		for _, plan := range o.plans {
+			if !withdrawn(plan) && o.canChange(instance, plan) == nil {
+				names = append(names, nameOf(plan))
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
 }

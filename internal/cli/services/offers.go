@@ -14,6 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
+	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
 )
 
 // An offer is a class with its plans.
@@ -75,19 +77,35 @@ func (s *session) onOffer(ctx context.Context, broker string) ([]offer, error) {
 
 // ordered returns an instance's class and plan, or nil for what is not resolved.
 func (s *session) ordered(ctx context.Context, instance *sc.ServiceInstance) (offer, sc.Plan, error) {
-	spec, none := instance.Spec, &sc.LocalObjectReference{}
-	className, planName := cmp.Or(spec.ServiceClassRef, spec.ClusterServiceClassRef, none).Name, cmp.Or(spec.ServicePlanRef, spec.ClusterServicePlanRef, none).Name
 	offers, err := s.catalog(ctx)
+	o, plan := offerOf(offers, instance)
+	return o, plan, err
+}
+
+func offerOf(offers []offer, instance *sc.ServiceInstance) (offer, sc.Plan) {
+	className, planName := offering.Refs(instance)
 	for _, o := range offers {
-		if o.class.GetName() != className || (o.class.GetNamespace() != "") != (spec.ServiceClassRef != nil) {
-			continue
+		if o.class.GetName() == className && o.class.GetNamespace() == string(offering.ScopeOf(instance)) {
+			return o, o.planNamed(planName)
 		}
-		if i := slices.IndexFunc(o.plans, func(plan sc.Plan) bool { return plan.GetName() == planName }); i >= 0 {
-			return o, o.plans[i], nil
-		}
-		return o, nil, nil
 	}
-	return offer{}, nil, err
+	return offer{}, nil
+}
+
+// planNamed returns the plan whose object has this name, or nil.
+func (o offer) planNamed(name string) sc.Plan {
+	if i := slices.IndexFunc(o.plans, func(plan sc.Plan) bool { return plan.GetName() == name }); i >= 0 {
+		return o.plans[i]
+	}
+	return nil
+}
+
+// canChange says why an instance cannot go to one of its class's plans, if it cannot.
+func (o offer) canChange(instance *sc.ServiceInstance, to sc.Plan) error {
+	if instance.Status.ProvisionStatus != sc.Provisioned {
+		return nil
+	}
+	return planschema.CanChange(o.class, o.planNamed(offering.ObjectName(offering.HeldPlanID(instance))), to)
 }
 
 var errNoClasses = errors.New(`no service is on offer; "slipway broker register" adds a broker`)
@@ -133,18 +151,4 @@ func planNames(plans []sc.Plan) string {
 		names = append(names, nameOf(plan))
 	}
 	return cmp.Or(strings.Join(names, ", "), "all withdrawn")
-}
-
-func (o offer) bindable(plan sc.Plan) bool {
-	return *cmp.Or(plan.PlanSpec().Bindable, &o.class.ClassSpec().Bindable)
-}
-
-// setPlan names a plan in an instance's spec, in place of any other.
-func setPlan(ref *sc.PlanReference, plan sc.Plan) {
-	ref.ClusterServicePlanExternalID, ref.ClusterServicePlanName, ref.ServicePlanExternalID, ref.ServicePlanName = "", "", "", ""
-	if plan.GetNamespace() == "" {
-		ref.ClusterServicePlanExternalName = nameOf(plan)
-	} else {
-		ref.ServicePlanExternalName = nameOf(plan)
-	}
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -20,6 +19,7 @@ import (
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/cli/connect"
+	"github.com/slipway-project/slipway/internal/domain/binding"
 )
 
 // A session is one run of a command that asks something of a broker.
@@ -46,6 +46,7 @@ func request(cmd *cobra.Command, f cmdutil.Factory, streams genericiooptions.IOS
 	if resource != "" {
 		cmd.ValidArgsFunction = completion.ResourceNameCompletionFunc(f, resource)
 	}
+
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if _, err := output.ToPrinter(); err != nil {
 			return err
@@ -54,6 +55,7 @@ func request(cmd *cobra.Command, f cmdutil.Factory, streams genericiooptions.IOS
 		if err != nil {
 			return err
 		}
+
 		s.output, s.wait = output, *wait || *timeout > 0
 		ctx := cmd.Context()
 		if *timeout > 0 {
@@ -61,6 +63,7 @@ func request(cmd *cobra.Command, f cmdutil.Factory, streams genericiooptions.IOS
 			ctx, cancel = context.WithTimeout(ctx, *timeout)
 			defer cancel()
 		}
+
 		if err = run(ctx, s, args[0]); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return fmt.Errorf("gave up after %s; what was already asked for goes on: %w", timeout.Round(time.Millisecond), err)
 		}
@@ -77,26 +80,13 @@ func (s *session) finish(ctx context.Context, obj client.Object, asked, done str
 		}
 		asked = done
 	}
+
 	s.output.NamePrintFlags.Operation = asked
 	printer, err := s.output.ToPrinter()
 	if err != nil {
 		return err
 	}
 	return printer.PrintObj(obj, s.Out)
-}
-
-// modify reads obj afresh and patches it with what edit changes. Two requests never count as one.
-func (s *session) modify(ctx context.Context, obj client.Object, edit func() error) error {
-	return connect.Persist(func() error {
-		if err := s.refresh(ctx, obj); err != nil {
-			return err
-		}
-		before := obj.DeepCopyObject().(client.Object)
-		if err := edit(); err != nil {
-			return err
-		}
-		return s.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	})
 }
 
 // refresh replaces obj with its live state, and leaves it alone on an error.
@@ -111,24 +101,16 @@ func (s *session) refresh(ctx context.Context, obj client.Object) error {
 
 func assign(to, from runtime.Object) { reflect.ValueOf(to).Elem().Set(reflect.ValueOf(from).Elem()) }
 
-// remove deletes obj, without a call to its broker if it is abandoned.
-func (s *session) remove(ctx context.Context, obj client.Object, abandon bool) error {
-	if abandon {
-		if err := s.modify(ctx, obj, func() error { annotate(obj, sc.AbandonAnnotation, "true"); return nil }); err != nil {
-			return err
-		}
+// retryDeletion ends the back-off of a deletion, which is then asked for in this user's name.
+func (s *session) retryDeletion(ctx context.Context, obj client.Object, changing bool, asked, done string) error {
+	if changing {
+		return fmt.Errorf("%q is being deleted, and cannot be changed", obj.GetName())
 	}
-	if err := s.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}); client.IgnoreNotFound(err) != nil {
+
+	if err := binding.Retry(ctx, s.Client, obj); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if obj.GetDeletionTimestamp() == nil {
-		obj.SetDeletionTimestamp(new(metav1.Now()))
-	}
-	return nil
-}
-
-func annotate(obj client.Object, key, value string) {
-	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{key: value}))
+	return s.finish(ctx, obj, asked, done)
 }
 
 // outcome is the word for a finished deletion.
