@@ -82,5 +82,7 @@ func (a *apiserver) configure(ctx context.Context) (none app.CompletedConfig, _ 
 	if err != nil {
 		return none, err
 	}
+
+	retryUncheckedTokens(&config.Aggregator.GenericConfig.Config)
 	return config.Complete()
 }
