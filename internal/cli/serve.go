@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/slipway-project/slipway/internal/feature/projects/namespaces"
 	"github.com/slipway-project/slipway/internal/platform"
 	"github.com/slipway-project/slipway/internal/platform/serveconfig"
 )
@@ -45,6 +46,7 @@ func newServe() *cobra.Command {
 	flags.StringVar(&opts.ExternalName, "external-name", "", "outside a pod, the host at which kube-apiserver reaches this process")
 	flags.StringVar(&opts.StateDir, "state-dir", "", "a folder for data on disk")
 	flags.StringVar(&opts.AppsDomain, "apps-domain", "apps.localhost", "the domain of generated route hosts")
+	flags.StringVar(&opts.UIDRange, "uid-range", namespaces.DefaultUIDs, "the pool of the projects' UIDs, as FIRST-LAST/BLOCK")
 	flags.StringVar(&opts.IP, "ip", "", "outside a pod, the address at which pods reach this process")
 	flags.StringToStringVar(&opts.Ports, "port", nil, "a listener's address, as NAME=HOST:PORT")
 	flags.StringToStringVar(&opts.Published, "published", nil, "the address at which users reach a listener, as NAME=HOST:PORT")

@@ -4,8 +4,6 @@ import (
 	"context"
 
 	imagev1 "github.com/openshift/api/image/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/slipway-project/slipway/internal/feature/apps"
@@ -19,9 +17,6 @@ func appsPart() Part {
 		AddToScheme: imagev1.Install,
 		Manifests:   apps.Manifests,
 		Serve: func(_ context.Context, env *Env) error {
-			env.projectHooks.Add(func(ctx context.Context, ns *corev1.Namespace, _ user.Info) error {
-				return apps.BindDeployer(ctx, env.Kube, ns.Name)
-			})
 			return apps.Install(env.API, env.Config, env.Client)
 		},
 		Controllers: func(ctx context.Context, env *Env, mgr manager.Manager) error {

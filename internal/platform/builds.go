@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	buildv1 "github.com/openshift/api/build/v1"
 	imagev1 "github.com/openshift/api/image/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -33,6 +34,7 @@ func buildsPart() Part {
 		AddToScheme: imagev1.Install,
 		Manifests:   builds.Manifests,
 		Serve: func(_ context.Context, env *Env) error {
+			env.namespaceNeeds.UsedBy(&buildv1.BuildConfig{})
 			return builds.Install(env.API, env.Client, env.Kube, buildUploads(env))
 		},
 		Controllers: func(ctx context.Context, env *Env, mgr manager.Manager) error {

@@ -24,7 +24,7 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/operators"
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
 	"github.com/slipway-project/slipway/internal/feature/operators/writelimit"
-	"github.com/slipway-project/slipway/internal/feature/projects"
+	"github.com/slipway-project/slipway/internal/feature/projects/namespaces"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
 	"github.com/slipway-project/slipway/internal/kube/events"
 	"github.com/slipway-project/slipway/internal/kube/loglevel"
@@ -71,8 +71,9 @@ type Env struct {
 	supervisors map[string]Supervisor
 	controls    map[*kinds.Kind]*operators.Controls
 
-	// projectHooks is what the parts add to each new project.
-	projectHooks projects.Hooks
+	// namespaces gives each namespace what it needs, and namespaceNeeds is what the parts add to that.
+	namespaces     *namespaces.Reconciler
+	namespaceNeeds namespaces.Needs
 	// site is served on the console's port, for the login and console parts.
 	site site
 	// operands is what the parts report to their operators, and operators is the operators' own state.

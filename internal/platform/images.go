@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	configv1 "github.com/openshift/api/config/v1"
-	corev1 "k8s.io/api/core/v1"
+	imagev1 "github.com/openshift/api/image/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -32,9 +32,6 @@ func imagesPart() Part {
 		Serve:       serveImages,
 		Controllers: func(ctx context.Context, env *Env, mgr manager.Manager) error {
 			if err := images.AddImportController(ctx, mgr, imageSources(env), images.DefaultSchedule); err != nil {
-				return err
-			}
-			if err := images.AddFurnishController(mgr); err != nil {
 				return err
 			}
 			return imageResolver(env).AddTriggerControllers(ctx, mgr, env.Events.For("image-trigger-controller"))
@@ -70,7 +67,7 @@ func serveImages(_ context.Context, env *Env) error {
 	}
 	env.Go(operator, func(ctx context.Context) error {
 		config := &tls.Config{GetCertificate: env.GetCertificate}
-		return registry.Serve(ctx, env.ListenAddress(install.RegistryPort), config, whileManaged(env, operator, integrated))
+		return registry.Serve(ctx, env.ListenAddress(install.RegistryPort), config, withBuildGateway(env, operator, integrated))
 	})
 	env.Go(operator, integrated.PruneAutomatically)
 	reportHealth(env, operator, integrated.Health)
@@ -83,8 +80,6 @@ func serveImages(_ context.Context, env *Env) error {
 	for path, webhook := range imageResolver(env).Webhooks() {
 		env.Handle(path, webhook)
 	}
-	env.projectHooks.Add(func(ctx context.Context, ns *corev1.Namespace, _ user.Info) error {
-		return images.Furnish(ctx, env.Client, ns.Name)
-	})
+	env.namespaceNeeds.UsedBy(&imagev1.ImageStream{})
 	return images.Install(env.API, sources, integrated, published)
 }

@@ -14,9 +14,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	routev1 "github.com/openshift/api/route/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -28,7 +26,6 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
 	"github.com/slipway-project/slipway/internal/feature/operators/observers"
 	"github.com/slipway-project/slipway/internal/feature/operators/operands"
-	"github.com/slipway-project/slipway/internal/feature/operators/projecttemplate"
 	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
 	"github.com/slipway-project/slipway/internal/platform/install"
 	"github.com/slipway-project/slipway/internal/version"
@@ -52,12 +49,6 @@ type operating struct {
 
 func serveOperators(_ context.Context, env *Env) error {
 	env.Handle(admission.Path, admission.New(env.Embedded))
-	env.projectHooks.Add(func(ctx context.Context, ns *corev1.Namespace, requester user.Info) error {
-		if requester == nil {
-			return nil
-		}
-		return projecttemplate.Furnish(ctx, env.Client, ns, requester.GetName())
-	})
 
 	// A cache of their own, because readiness waits for the shared one.
 	changes, err := cache.New(env.Config, cache.Options{Scheme: env.Scheme, Mapper: env.mapper, HTTPClient: env.http, DefaultTransform: trim})

@@ -7,11 +7,13 @@ func Parts() []Part {
 		loginPart(),
 		authorizationPart(),
 		projectsPart(),
+		securityPart(),
 		dialerPart(),
 
 		// Applications.
 		appsPart(),
 		imagesPart(),
+		buildsPart(),
 		routesPart(),
 		templatesPart(),
 		serviceCAPart(),

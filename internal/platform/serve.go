@@ -46,6 +46,8 @@ type Options struct {
 	Embedded   bool
 	AppsDomain string
 	StateDir   string
+	// UIDRange is the pool from which projects get their UIDs, as FIRST-LAST/BLOCK.
+	UIDRange string
 	// OpenShiftVersion, if set, is reported in place of the platform's own.
 	OpenShiftVersion string
 

@@ -12,7 +12,7 @@ func TestEveryGroupIsInOpenAPIV2(t *testing.T) {
 	for group, field := range map[string]string{
 		"apps": "deploymentconfig.spec.template.spec.containers.image", "authorization": "rolebindings.roleRef", "image": "imagestream.spec.tags",
 		"oauth": "oauthaccesstoken.scopes", "project": "project.status.phase", "route": "route.spec.host",
-		"template": "template.parameters", "user": "user.fullName",
+		"security": "scc.runAsUser.type", "template": "template.parameters", "user": "user.fullName",
 	} {
 		got := user.OC("explain", field, "--api-version="+group+".openshift.io/v1", "--output=plaintext-openapiv2")
 		if name := field[strings.LastIndex(field, ".")+1:]; !strings.Contains(got, name+" <") {

@@ -123,7 +123,7 @@ func TestAHookGetsNoMoreThanItsAuthorCould(t *testing.T) {
 		FailurePolicy: "Ignore", ExecNewPod: &appsv1.ExecNewPodHook{Command: []string{"true"}},
 	}}
 	a.send(dc, "create")
-	a.reaches("web-1:Running:0", `the pre hook's pod cannot be created: pods "web-1-hook-pre" is forbidden: violates PodSecurity`)
+	a.reaches("web-1:Running:0", `the pre hook's pod cannot be created: admission webhook "pods.security.slipway.internal" denied the request: unable to validate`)
 
 	testcluster.Eventually(t, func() error {
 		var edit, deployer rbacv1.ClusterRole

@@ -19,7 +19,7 @@ type projects struct {
 
 	namespaces corev1client.NamespaceInterface
 	members    *membership
-	maker      *maker
+	creator    *creator
 }
 
 var _ interface {
@@ -99,7 +99,7 @@ func (p *projects) Create(ctx context.Context, obj runtime.Object, admit rest.Va
 	}
 	ns := &corev1.Namespace{ObjectMeta: project.ObjectMeta, Spec: corev1.NamespaceSpec{Finalizers: project.Spec.Finalizers}}
 	ns.ManagedFields = nil
-	return p.maker.create(ctx, ns, nil, opts.DryRun)
+	return p.creator.create(ctx, ns, nil, opts.DryRun)
 }
 
 func (p *projects) Delete(ctx context.Context, name string, admit rest.ValidateObjectFunc, opts *metav1.DeleteOptions) (runtime.Object, bool, error) {

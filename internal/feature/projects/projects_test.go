@@ -104,7 +104,7 @@ func TestANewProjectIsReadyForItsAdminAndHiddenFromOthers(t *testing.T) {
 	expect(t, owner.OC("get", "sa", "-n", name, "-o", "jsonpath={.items[*].metadata.name}"), "builder default deployer")
 	expect(t, owner.OC("get", "project", name, "-o", `jsonpath={.metadata.annotations.openshift\.io/requester} {.metadata.annotations.openshift\.io/description}`),
 		owner.name+" Sells things")
-	owner.refused(`violates PodSecurity "baseline`, "run", "root", "-n", name, "--image=none", "--privileged")
+	owner.refused("Privileged containers are not allowed", "run", "root", "-n", name, "--image=none", "--privileged")
 
 	expect(t, stranger.OC("get", "projects", "-o", "name"), "")
 	stranger.refused("Forbidden", "get", "project", name)

@@ -14,10 +14,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
 	"k8s.io/apiserver/pkg/warning"
+
+	"github.com/slipway-project/slipway/internal/domain/project"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 var requestResource = projectv1.Resource("projectrequests")
@@ -27,7 +29,7 @@ type requests struct {
 	rest.TableConvertor
 
 	members *membership
-	maker   *maker
+	creator *creator
 }
 
 var _ interface {
@@ -43,9 +45,7 @@ func (*requests) Destroy()                {}
 
 // List is how oc asks whether its user may request a project.
 func (r *requests) List(ctx context.Context, _ *internalversion.ListOptions) (runtime.Object, error) {
-	allowed, err := r.members.allows(ctx, authorizer.AttributesRecord{
-		User: caller(ctx), Verb: "create", ResourceRequest: true, APIGroup: requestResource.Group, Resource: requestResource.Resource,
-	})
+	allowed, err := authz.Allowed(ctx, r.members.authorizer, caller(ctx), authz.Act{Verb: "create", Group: requestResource.Group, Resource: requestResource.Resource})
 	switch {
 	case err != nil:
 		return nil, err
@@ -76,7 +76,7 @@ func (r *requests) Create(ctx context.Context, obj runtime.Object, admit rest.Va
 		annotations.OpenShiftDescription:     request.Description,
 		projectv1.ProjectRequesterAnnotation: who.GetName(),
 	}}}
-	return r.maker.create(ctx, ns, who, opts.DryRun)
+	return r.creator.create(ctx, ns, who, opts.DryRun)
 }
 
 // validateNew settles a new project's name, and refuses it if there is anything wrong, with errs or beyond them.
@@ -85,7 +85,7 @@ func validateNew(kind string, meta *metav1.ObjectMeta, errs ...*field.Error) err
 		meta.Name = names.SimpleNameGenerator.GenerateName(meta.GenerateName)
 	}
 	errs = append(errs, validation.ValidateObjectMeta(meta, false, validation.ValidateNamespaceName, field.NewPath("metadata"))...)
-	if reserved(meta.Name) {
+	if project.Reserved(meta.Name) {
 		errs = append(errs, field.Invalid(field.NewPath("metadata", "name"), meta.Name,
 			`"openshift" and names that start with "openshift-", "kube-" or "slipway-" are reserved for the cluster; choose another`))
 	}
@@ -93,11 +93,6 @@ func validateNew(kind string, meta *metav1.ObjectMeta, errs ...*field.Error) err
 		return apierrors.NewInvalid(Group.Version.WithKind(kind).GroupKind(), meta.Name, errs)
 	}
 	return nil
-}
-
-func reserved(name string) bool {
-	prefix, _, cut := strings.Cut(name, "-")
-	return prefix == "openshift" || cut && (prefix == "kube" || prefix == "slipway")
 }
 
 func validateDisplayName(name string, path *field.Path) field.ErrorList {

@@ -76,7 +76,3 @@ rules:
     resources: [serviceaccounts]
     resourceNames: [deployer]
     verbs: [impersonate]
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterroles]
-    resourceNames: ["system:deployer"]
-    verbs: [bind]

@@ -3,29 +3,26 @@ package projecttemplate
 
 import (
 	"context"
-	cryptorand "crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/rand"
+	"maps"
 
 	"github.com/openshift/api/annotations"
 	configv1 "github.com/openshift/api/config/v1"
 	projectv1 "github.com/openshift/api/project/v1"
 	templatev1 "github.com/openshift/api/template/v1"
-	"github.com/openshift/library-go/pkg/template/generator"
-	"github.com/openshift/library-go/pkg/template/templateprocessing"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/domain/templating"
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
 )
 
-// Furnish adds the template's objects to a new project, and gives it the labels and annotations of the template's Project.
-func Furnish(ctx context.Context, c client.Client, ns *corev1.Namespace, requester string) error {
+// Apply adds the template's objects to a new project, and gives it the labels and annotations of the template's Project.
+func Apply(ctx context.Context, c client.Client, ns *corev1.Namespace, requester string) error {
 	name, objects, err := load(ctx, c, ns, requester)
 	for i := 0; i < len(objects) && err == nil; i++ {
 		if err = add(ctx, c, ns, objects[i]); err != nil {
@@ -78,24 +75,15 @@ func process(template *templatev1.Template, ns *corev1.Namespace, requester stri
 		"PROJECT_ADMIN_USER":      requester,
 		"PROJECT_REQUESTING_USER": requester,
 	}
-	for i, parameter := range template.Parameters {
-		if value := given[parameter.Name]; value != "" {
-			template.Parameters[i].Value = value
-		}
+	maps.DeleteFunc(given, func(_, value string) bool { return value == "" })
+	_ = templating.Set(template, given) // A template need not use them all.
+
+	made, err := templating.Objects(template)
+	objects := make([]*unstructured.Unstructured, len(made))
+	for i, obj := range made {
+		objects[i] = obj.Unstructured
 	}
-	generators := map[string]generator.Generator{"expression": generator.NewExpressionValueGenerator(rand.New(secure{}))}
-	if errs := templateprocessing.NewProcessor(generators).Process(template); len(errs) > 0 {
-		return nil, errs.ToAggregate()
-	}
-	var objects []*unstructured.Unstructured
-	for _, item := range template.Objects {
-		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(item.Object)
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, &unstructured.Unstructured{Object: fields})
-	}
-	return objects, nil
+	return objects, err
 }
 
 func add(ctx context.Context, c client.Client, ns *corev1.Namespace, obj *unstructured.Unstructured) error {
@@ -118,14 +106,3 @@ func add(ctx context.Context, c client.Client, ns *corev1.Namespace, obj *unstru
 }
 
 var errOutside = errors.New("would lie outside the project")
-
-// secure makes generated passwords unguessable.
-type secure struct{}
-
-func (secure) Seed(int64) {}
-
-func (secure) Int63() int64 {
-	var bytes [8]byte
-	_, _ = cryptorand.Read(bytes[:])
-	return int64(binary.BigEndian.Uint64(bytes[:]) >> 1)
-}
