@@ -30,7 +30,7 @@ type site struct {
 }
 
 func serveLogin(_ context.Context, env *Env) error {
-	logins, err := login.Install(env.API, env.Kube)
+	logins, err := login.Install(env.API, env.Kube, env.Embedded)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ var forbiddenPods = map[string]string{
 	"hostnetwork": `"containers": [{"name": "c", "image": "x"}], "hostNetwork": true`,
 }
 
-const podSecurity = "violates PodSecurity"
+const podSecurity = "unable to validate against any security context constraint"
 
 // tenant is an ordinary user in a project of their own, in which no pod may come to exist.
 type tenant struct {
@@ -141,7 +141,7 @@ func TestARoleInAPlainNamespaceGivesNoPrivilege(t *testing.T) {
 		tenant{user, t}.isRefused(podSecurity, pod(kind, spec), create...)
 	}
 
-	admin.OC("label", "namespace", user.Name, "pod-security.kubernetes.io/enforce=privileged")
+	admin.OC("-n", user.Name, "adm", "policy", "add-scc-to-user", "privileged", "-z", "default")
 	testcluster.Eventually(t, func() error {
 		allowed := user.Command("oc", create...)
 		allowed.Stdin = pod("allowed", forbiddenPods["privileged"])

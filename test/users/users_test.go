@@ -111,15 +111,14 @@ func TestChangingAnAccountEndsItsTokens(t *testing.T) {
 	}
 }
 
-func TestGuessingIsSlowed(t *testing.T) {
+func TestGuessingLocksNobodyOut(t *testing.T) {
 	t.Parallel()
 	user, session := addUser(t), cluster(t).Session(t)
-	testcluster.Eventually(t, func() error {
-		if out, err := session.TryOC("login", "-u", user, "-p", "a guess"); !strings.Contains(out, "too many failed logins") {
-			return fmt.Errorf("oc says %q, %s", out, fmt.Sprint(err))
-		}
-		return nil
-	})
+	for range 7 {
+		_, err := session.Command(testcluster.Binary("slipway"), "login", "-u", user, "-p", "a guess").Run(t.Context())
+		fails(t, err, "password is wrong")
+	}
+	session.OC("login", "-u", user, "-p", password)
 }
 
 func TestAccountCommands(t *testing.T) {

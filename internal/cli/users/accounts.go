@@ -2,23 +2,17 @@
 package users
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/slipway-project/slipway/internal/cli/cluster"
 	"github.com/slipway-project/slipway/internal/domain/manifest"
-	"github.com/slipway-project/slipway/internal/embedded/control"
-	"github.com/slipway-project/slipway/internal/embedded/datadir"
+	"github.com/slipway-project/slipway/internal/feature/auth/accounts"
 	"github.com/slipway-project/slipway/internal/feature/auth/htpasswd"
 )
 
@@ -27,76 +21,79 @@ func NewUser() *cobra.Command {
 	cmd := &cobra.Command{Use: "user", Short: "Manage the embedded cluster's accounts", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		return cmd.Help()
 	}}
-	cmd.AddCommand(
-		newSetPassword(&cobra.Command{Use: "add NAME", Short: "Add a user", Example: "  slipway user add alice --password-stdin <password.txt"}, false),
-		newSetPassword(&cobra.Command{Use: "passwd NAME", Short: "Change a user's password, which logs them out", Example: "  slipway user passwd developer"}, true),
-		newRemove(), newList(), newImport(),
-	)
+	cmd.AddCommand(newAdd(), newPasswd(), newRemove(), newList(), newImport())
 	return cmd
 }
 
-// withAccounts has cmd call run with the accounts of the cluster in its data folder.
-func withAccounts(cmd *cobra.Command, run func(context.Context, htpasswd.Store, []string) error) *cobra.Command {
-	return cluster.WithDataDir(cmd, func(cmd *cobra.Command, dir datadir.Dir, args []string) error {
-		if _, err := (control.Client{Dir: dir}).Status(cmd.Context()); err != nil {
-			return err
-		}
-		// The current context may be that of someone who has logged in.
-		config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
-			&clientcmd.ClientConfigLoadingRules{ExplicitPath: dir.Kubeconfig()}, &clientcmd.ConfigOverrides{CurrentContext: datadir.AdminContext}).ClientConfig()
-		if err != nil {
-			return err
-		}
-		kube, err := kubernetes.NewForConfig(config)
-		if err != nil {
-			return err
-		}
-		return run(cmd.Context(), htpasswd.Store{Kube: kube}, args)
-	})
-}
-
-// change edits the accounts, and says what it did.
-func change(cmd *cobra.Command, store htpasswd.Store, done string, edit func(htpasswd.Accounts) error) error {
-	if err := store.Change(cmd.Context(), edit); err != nil {
-		return err
+func newAdd() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "add NAME", Short: "Add a user", Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  slipway user add alice --password-stdin <password.txt\n  slipway user add ops --admin",
 	}
-	fmt.Fprintln(cmd.OutOrStdout(), done)
-	return nil
-}
+	admin := cmd.Flags().Bool("admin", false, "make the user a cluster administrator")
+	askPassword := passwordFlag(cmd)
 
-// expect fails unless the user exists, or does not, as wanted.
-func expect(accounts htpasswd.Accounts, name string, wanted bool) error {
-	switch _, exists := accounts[name]; {
-	case exists && !wanted:
-		return fmt.Errorf("user %q %w; `slipway user passwd` changes a password", name, htpasswd.ErrExists)
-	case !exists && wanted:
-		return fmt.Errorf("user %q %w; `slipway user list` shows who does", name, htpasswd.ErrUnknown)
-	}
-	return nil
-}
-
-func newSetPassword(cmd *cobra.Command, exists bool) *cobra.Command {
-	cmd.Args = cobra.ExactArgs(1)
-	fromStdin := cmd.Flags().Bool("password-stdin", false, "read the password from standard input instead of asking")
-	return withAccounts(cmd, func(_ context.Context, store htpasswd.Store, args []string) error {
+	return withAccounts(cmd, func(directory accounts.Directory, args []string) (outcome, error) {
 		name := args[0]
 		if err := htpasswd.CheckName(name); err != nil {
-			return err
+			return outcome{}, err
 		}
-		password, err := readPassword(cmd, *fromStdin)
+		hash, err := askPassword()
 		if err != nil {
-			return err
+			return outcome{}, err
 		}
-		hash, err := htpasswd.Hash(password)
+
+		err = directory.Add(cmd.Context(), htpasswd.Accounts{name: hash}, func(present htpasswd.Accounts) error {
+			if present[name] != "" {
+				return fmt.Errorf("user %q %w; `slipway user passwd` changes a password", name, htpasswd.ErrExists)
+			}
+			return nil
+		})
+		if err != nil || !*admin {
+			return about(name, "User %s can log in with this password."), err
+		}
+
+		if err := directory.MakeAdmin(cmd.Context(), name); err != nil {
+			return outcome{}, fmt.Errorf("user %[1]s is added, and `oc adm policy add-cluster-role-to-user cluster-admin %[1]s` does the rest: %[2]w", name, err)
+		}
+		return about(name, "User %s can log in with this password, as a cluster administrator."), nil
+	})
+}
+
+func newPasswd() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "passwd NAME", Short: "Change a user's password, which logs them out", Example: "  slipway user passwd developer",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: completeUser,
+	}
+	askPassword := passwordFlag(cmd)
+
+	return withAccounts(cmd, func(directory accounts.Directory, args []string) (outcome, error) {
+		name := args[0]
+		hash, err := askPassword()
 		if err != nil {
-			return err
+			return outcome{}, err
 		}
-		return change(cmd, store, fmt.Sprintf("User %s can log in with this password.", name), func(accounts htpasswd.Accounts) error {
-			err := expect(accounts, name, exists)
-			accounts[name] = hash
-			return err
+
+		return about(name, "User %s can log in with this password."), directory.Change(cmd.Context(), func(present htpasswd.Accounts) error {
+			if present[name] == "" {
+				return fmt.Errorf("user %q %w", name, htpasswd.ErrUnknown)
+			}
+			present[name] = hash
+			return nil
 		})
 	})
+}
+
+// passwordFlag gives cmd the flag --password-stdin, and returns a function that reads a password and hashes it.
+func passwordFlag(cmd *cobra.Command) func() (string, error) {
+	fromStdin := cmd.Flags().Bool("password-stdin", false, "read the password from standard input instead of asking")
+	return func() (string, error) {
+		password, err := readPassword(cmd, *fromStdin)
+		if err != nil {
+			return "", err
+		}
+		return htpasswd.Hash(password)
+	}
 }
 
 func readPassword(cmd *cobra.Command, fromStdin bool) (string, error) {
@@ -104,6 +101,7 @@ func readPassword(cmd *cobra.Command, fromStdin bool) (string, error) {
 		content, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), 1024))
 		return strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n"), err
 	}
+
 	stdin := int(os.Stdin.Fd())
 	if !term.IsTerminal(stdin) {
 		return "", errors.New("there is no terminal to ask for the password; pass --password-stdin")
@@ -115,52 +113,64 @@ func readPassword(cmd *cobra.Command, fromStdin bool) (string, error) {
 }
 
 func newRemove() *cobra.Command {
-	cmd := &cobra.Command{Use: "remove NAME", Short: "Remove a user, which logs them out", Example: "  slipway user remove alice", Args: cobra.ExactArgs(1)}
-	return withAccounts(cmd, func(_ context.Context, store htpasswd.Store, args []string) error {
-		done := fmt.Sprintf("User %s is removed. Their projects and roles stay, and would pass to a new user of that name.", args[0])
-		return change(cmd, store, done, func(accounts htpasswd.Accounts) error {
-			err := expect(accounts, args[0], true)
-			delete(accounts, args[0])
-			return err
-		})
+	cmd := &cobra.Command{
+		Use: "remove NAME", Short: "Remove a user and their roles, which logs them out", Example: "  slipway user remove alice",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: completeUser,
+	}
+	return withAccounts(cmd, func(directory accounts.Directory, args []string) (outcome, error) {
+		return about(args[0], "User %s is removed, from every role and group too. Their projects stay."), directory.Remove(cmd.Context(), args[0])
 	})
 }
 
 func newList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the users", Example: "  slipway user list", Args: cobra.NoArgs}
-	return withAccounts(cmd, func(ctx context.Context, store htpasswd.Store, _ []string) error {
-		accounts, err := store.Read(ctx)
-		for _, name := range accounts.Names() {
-			fmt.Fprintln(cmd.OutOrStdout(), name)
-		}
-		return err
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the users", Example: "  slipway user list\n  slipway user list -o json",
+		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	return withAccounts(cmd, func(directory accounts.Directory, _ []string) (outcome, error) {
+		present, err := directory.Read(cmd.Context())
+		return outcome{names: present.Names(), text: strings.Join(present.Names(), "\n"), list: true}, err
 	})
 }
 
 func newImport() *cobra.Command {
 	cmd := &cobra.Command{Use: "import FILE", Short: "Add the users of an htpasswd file with bcrypt hashes", Example: "  slipway user import users.htpasswd", Args: cobra.ExactArgs(1)}
 	overwrite := cmd.Flags().Bool("overwrite", false, "give users who exist the file's passwords")
-	return withAccounts(cmd, func(_ context.Context, store htpasswd.Store, args []string) error {
-		content, err := os.ReadFile(args[0])
+
+	return withAccounts(cmd, func(directory accounts.Directory, args []string) (outcome, error) {
+		imported, err := readAccounts(args[0])
 		if err != nil {
-			return err
+			return outcome{}, err
 		}
-		text, err := manifest.Text(args[0], content)
-		if err != nil {
-			return err
-		}
-		imported, err := htpasswd.Parse(text)
-		if err != nil {
-			return fmt.Errorf("nothing is imported from %s:\n%w", args[0], err)
-		}
-		return change(cmd, store, fmt.Sprintf("Imported %d users.", len(imported)), func(accounts htpasswd.Accounts) error {
+
+		done := outcome{names: imported.Names(), text: fmt.Sprintf("Imported %d users.", len(imported)), list: true}
+		return done, directory.Add(cmd.Context(), imported, func(present htpasswd.Accounts) error {
 			for _, name := range imported.Names() {
-				if hash, exists := accounts[name]; exists && hash != imported[name] && !*overwrite {
+				if hash, exists := present[name]; exists && hash != imported[name] && !*overwrite {
 					return fmt.Errorf("nothing is imported: user %q %w with another password; pass --overwrite to replace it", name, htpasswd.ErrExists)
 				}
 			}
-			maps.Copy(accounts, imported)
 			return nil
 		})
 	})
+}
+
+func readAccounts(path string) (htpasswd.Accounts, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+
+	// The accounts are kept in one Secret, which can hold no more.
+	text, err := manifest.ReadText(path, file, 1<<20)
+	if err != nil {
+		return nil, err
+	}
+
+	imported, err := htpasswd.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("nothing is imported from %s:\n%w", path, err)
+	}
+	return imported, nil
 }

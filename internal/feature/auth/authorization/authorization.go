@@ -17,6 +17,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
 	"github.com/slipway-project/slipway/internal/kube/authz"
+	"github.com/slipway-project/slipway/internal/kube/rbac"
 )
 
 // Manifests holds the roles that go with the API.
@@ -32,6 +33,12 @@ type connect func(context.Context) (client.Client, error)
 
 // Install adds the group to the server. It reaches the cluster with config, and takes the kinds from like.
 func Install(server *apiserver.Server, config *restclient.Config, like client.Client) error {
+	policy, err := rbac.New(server.Informers())
+	if err != nil {
+		return err
+	}
+	cached := cachedRoles{policy}
+
 	asCaller := connect(func(ctx context.Context) (client.Client, error) {
 		who, _ := request.UserFrom(ctx)
 		config, err := authz.Impersonate(config, who)
@@ -45,7 +52,12 @@ func Install(server *apiserver.Server, config *restclient.Config, like client.Cl
 		"clusterroles":              clusterRoles(asCaller),
 		"rolebindings":              roleBindings(asCaller),
 		"clusterrolebindings":       clusterRoleBindings(asCaller),
-		"subjectaccessreviews":      reviews{connect: asCaller},
-		"localsubjectaccessreviews": reviews{connect: asCaller, local: true},
+		"subjectaccessreviews":      apiserver.Review(false, asCaller.reviewAccess),
+		"localsubjectaccessreviews": apiserver.Review(true, asCaller.reviewLocalAccess),
+
+		"resourceaccessreviews":      apiserver.Review(false, cached.whoCan),
+		"localresourceaccessreviews": apiserver.Review(true, cached.whoCanLocally),
+		"subjectrulesreviews":        apiserver.Review(true, cached.subjectRules),
+		"selfsubjectrulesreviews":    apiserver.Review(true, cached.ownRules),
 	})
 }

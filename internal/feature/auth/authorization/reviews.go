@@ -12,55 +12,38 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/apiserver/pkg/registry/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// reviews answers whether someone may do something. Anyone may ask about
+var errScopes = apierrors.NewBadRequest("tokens have no scopes here, so a review cannot ask about them")
+
+// localize points a local review's action at the request's namespace.
+func localize(ctx context.Context, action *authorizationv1.Action) error {
+	namespace := request.NamespaceValue(ctx)
+	if action.Namespace = cmp.Or(action.Namespace, namespace); action.Namespace != namespace {
+		return apierrors.NewBadRequest(fmt.Sprintf("a local review can only ask about its own namespace, %s", namespace))
+	}
+	return nil
+}
+
+func (asCaller connect) reviewLocalAccess(ctx context.Context, review *authorizationv1.LocalSubjectAccessReview) (runtime.Object, error) {
+	if err := localize(ctx, &review.Action); err != nil {
+		return nil, err
+	}
+	return asCaller.reviewAccess(ctx, (*authorizationv1.SubjectAccessReview)(review))
+}
+
+// reviewAccess answers whether someone may do something. Anyone may ask about
 // themselves; Kubernetes decides who may ask about others.
-type reviews struct {
-	connect connect
-	local   bool
-}
-
-func (r reviews) NamespaceScoped() bool { return r.local }
-func (reviews) Destroy()                {}
-
-func (r reviews) New() runtime.Object {
-	if r.local {
-		return &authorizationv1.LocalSubjectAccessReview{}
-	}
-	return &authorizationv1.SubjectAccessReview{}
-}
-
-func (r reviews) GetSingularName() string {
-	if r.local {
-		return "localsubjectaccessreview"
-	}
-	return "subjectaccessreview"
-}
-
-func (r reviews) Create(ctx context.Context, obj runtime.Object, _ rest.ValidateObjectFunc, _ *metav1.CreateOptions) (runtime.Object, error) {
-	var review *authorizationv1.SubjectAccessReview
-	switch obj := obj.(type) {
-	case *authorizationv1.SubjectAccessReview:
-		review = obj
-	case *authorizationv1.LocalSubjectAccessReview:
-		review = (*authorizationv1.SubjectAccessReview)(obj)
-		namespace := request.NamespaceValue(ctx)
-		if review.Action.Namespace = cmp.Or(review.Action.Namespace, namespace); review.Action.Namespace != namespace {
-			return nil, apierrors.NewBadRequest(fmt.Sprintf("a local review can only ask about its own namespace, %s", namespace))
-		}
-	default:
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("expected an access review, not %T", obj))
-	}
+func (asCaller connect) reviewAccess(ctx context.Context, review *authorizationv1.SubjectAccessReview) (runtime.Object, error) {
 	if len(review.Scopes) > 0 {
-		return nil, apierrors.NewBadRequest("tokens have no scopes here, so a review cannot ask about them")
+		return nil, errScopes
 	}
-	c, err := r.connect(ctx)
+	c, err := asCaller(ctx)
 	if err != nil {
 		return nil, err
 	}
+
 	question, answer := translate(review)
 	if err := c.Create(ctx, question); err != nil {
 		return nil, err

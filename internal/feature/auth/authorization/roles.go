@@ -89,6 +89,10 @@ func legacyGroup(resource string) string {
 		return "apps.openshift.io"
 	case "images", "imagestreams", "imagestreamtags", "imagestreamimages", "imagestreamimports":
 		return "image.openshift.io"
+	case "builds", "buildconfigs":
+		return "build.openshift.io"
+	case "securitycontextconstraints":
+		return "security.openshift.io"
 	case "projects", "projectrequests":
 		return "project.openshift.io"
 	case "routes":

@@ -2,7 +2,9 @@ package login
 
 import (
 	"errors"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	oauthv1 "github.com/openshift/api/oauth/v1"
@@ -11,23 +13,38 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/auth/htpasswd"
 )
 
-func TestFailuresAreLimitedByName(t *testing.T) {
-	a, now := newAttempts(), time.Now()
-	try := func(user string, right bool, want error) {
-		t.Helper()
-		if err := a.try(t.Context(), user, now, func() bool { return right }); !errors.Is(err, want) {
-			t.Fatalf("%s gets %v, want %v", user, err, want)
+func TestGuessingIsSlowedAndLocksNobodyOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // Its clock moves only when everything waits.
+		a := newAttempts()
+		took := func(user string, right bool) time.Duration {
+			began := time.Now()
+			if err := a.try(t.Context(), user, func() bool { return right }); (err == nil) != right || err != nil && !errors.Is(err, ErrWrongPassword) {
+				t.Errorf("%s gets %v", user, err)
+			}
+			return time.Since(began)
 		}
-	}
-	for range freeTries {
-		try("alice", true, nil)
-		try("alice", false, ErrWrongPassword)
-	}
-	try("alice", true, ErrTooManyTries)
-	try("bob", true, nil)
-	now = now.Add(tryEvery + time.Second)
-	try("alice", false, ErrWrongPassword)
-	try("alice", true, ErrTooManyTries)
+
+		var spent time.Duration
+		for range freeTries + 20 {
+			spent += took("alice", false)
+		}
+		if spent != 20*checkEvery {
+			t.Errorf("20 guesses past the free ones took %v", spent)
+		}
+		if alice, bob := took("alice", true), took("bob", true); alice != checkEvery || bob != 0 {
+			t.Errorf("the right password took alice %v, and bob %v", alice, bob)
+		}
+
+		var guessers sync.WaitGroup
+		for range 500 {
+			guessers.Go(func() { took("alice", false) })
+		}
+		synctest.Wait()
+		if waited := took("alice", true); waited > time.Minute {
+			t.Errorf("behind 500 guesses, alice waited %v", waited)
+		}
+		guessers.Wait()
+	})
 }
 
 func TestATokenEndsWithItsTimeOrItsPassword(t *testing.T) {

@@ -38,7 +38,7 @@ const (
 
 // The groups of this package.
 var (
-	UserGroup  = &apiserver.Group{Version: userv1.GroupVersion, AddToScheme: userv1.Install}
+	UserGroup  = &apiserver.Group{Version: userv1.GroupVersion, AddToScheme: userv1.Install, Stored: []apiserver.Stored{{Kind: "Group"}}}
 	OAuthGroup = &apiserver.Group{Version: oauthv1.GroupVersion, AddToScheme: oauthv1.Install, Stored: []apiserver.Stored{{Kind: "OAuthAccessToken"}}}
 )
 
@@ -47,29 +47,32 @@ var (
 //go:embed manifests
 var Manifests embed.FS
 
-// The ways in which a login can be refused.
-var (
-	ErrWrongPassword = errors.New("the user name or the password is wrong")
-	ErrTooManyTries  = errors.New("too many failed logins; wait a minute and try again")
-)
+// ErrWrongPassword is the one way in which a login is refused.
+var ErrWrongPassword = errors.New("the user name or the password is wrong")
 
 // Service logs users in.
 type Service struct {
 	accounts htpasswd.Store
 	tokens   *apiserver.Store[*oauthv1.OAuthAccessToken]
+	groups   *apiserver.Store[*userv1.Group]
 	attempts *attempts
 }
 
-// Install serves the package's groups.
-func Install(server *apiserver.Server, kube kubernetes.Interface) (*Service, error) {
+// Install serves the package's groups. ownLogins says whether the cluster asks this package about tokens.
+func Install(server *apiserver.Server, kube kubernetes.Interface, ownLogins bool) (*Service, error) {
 	tokens, err := apiserver.NewStore(server, OAuthGroup, tokenResource)
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{accounts: htpasswd.Store{Kube: kube}, tokens: tokens, attempts: newAttempts()}
+	groups, err := apiserver.NewStore(server, UserGroup, groupResource(ownLogins))
+	if err != nil {
+		return nil, err
+	}
+
+	s := &Service{accounts: htpasswd.Store{Kube: kube}, tokens: tokens, groups: groups, attempts: newAttempts()}
 	return s, errors.Join(
 		server.Install(OAuthGroup, map[string]rest.Storage{"oauthaccesstokens": tokens}),
-		server.Install(UserGroup, map[string]rest.Storage{"users": &users{apiserver.Table[*userv1.User](), s.accounts}}),
+		server.Install(UserGroup, map[string]rest.Storage{"users": &users{userTable, s}, "groups": groups}),
 	)
 }
 
@@ -81,7 +84,7 @@ func (s *Service) check(ctx context.Context, user, password string) (grant, erro
 	if err != nil {
 		return grant{}, err
 	}
-	err = s.attempts.try(ctx, user, time.Now(), func() bool { return accounts.Matches(user, password) })
+	err = s.attempts.try(ctx, user, func() bool { return accounts.Matches(user, password) })
 	return grant{user, digest(accounts[user])}, err
 }
 

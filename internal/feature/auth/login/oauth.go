@@ -106,10 +106,6 @@ func (o *oauthServer) authorize(w http.ResponseWriter, r *http.Request) {
 	case errors.Is(err, ErrWrongPassword):
 		w.Header().Set("WWW-Authenticate", `Basic realm="slipway"`)
 		http.Error(w, err.Error(), http.StatusUnauthorized)
-	case errors.Is(err, ErrTooManyTries):
-		// oc shows the body of a 401 that has no challenge, and of no other answer.
-		w.Header().Set("Retry-After", strconv.Itoa(int(tryEvery.Seconds())))
-		http.Error(w, err.Error(), http.StatusUnauthorized)
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	default:

@@ -69,16 +69,26 @@ func (s *Service) ServeReview(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this takes a TokenReview", http.StatusBadRequest)
 		return
 	}
-	name, err := s.userOf(r.Context(), review.Spec.Token)
+
+	status, err := s.review(r.Context(), review.Spec.Token)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	answer := authenticationv1.TokenReview{TypeMeta: review.TypeMeta}
-	if name != "" {
-		answer.Status = authenticationv1.TokenReviewStatus{Authenticated: true, User: authenticationv1.UserInfo{Username: name, Groups: []string{oauthGroup}}}
+	writeJSON(w, http.StatusOK, authenticationv1.TokenReview{TypeMeta: review.TypeMeta, Status: status})
+}
+
+func (s *Service) review(ctx context.Context, token string) (status authenticationv1.TokenReviewStatus, _ error) {
+	name, err := s.userOf(ctx, token)
+	if err != nil || name == "" {
+		return status, err
 	}
-	writeJSON(w, http.StatusOK, answer)
+
+	groupsOf, err := s.membership(ctx)
+	if err != nil {
+		return status, err
+	}
+	return authenticationv1.TokenReviewStatus{Authenticated: true, User: authenticationv1.UserInfo{Username: name, Groups: groupsOf(name)}}, nil
 }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {

@@ -2,6 +2,7 @@ package login
 
 import (
 	"context"
+	"strings"
 
 	userv1 "github.com/openshift/api/user/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,14 +14,18 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 
-	"github.com/slipway-project/slipway/internal/feature/auth/htpasswd"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
 // users is a read-only view of the accounts. The name ~ is the caller.
 type users struct {
 	rest.TableConvertor
-	accounts htpasswd.Store
+	logins *Service
 }
+
+var userTable = apiserver.Table(apiserver.Column[*userv1.User]{
+	Name: "Groups", Description: "The groups that the user is in.", Value: func(u *userv1.User) any { return strings.Join(u.Groups, ", ") },
+})
 
 func (*users) New() runtime.Object     { return &userv1.User{} }
 func (*users) NewList() runtime.Object { return &userv1.UserList{} }
@@ -32,26 +37,36 @@ func (u *users) Get(ctx context.Context, name string, _ *metav1.GetOptions) (run
 	if caller, ok := request.UserFrom(ctx); ok && name == "~" {
 		return userNamed(caller.GetName(), caller.GetGroups()...), nil
 	}
-	accounts, err := u.accounts.Read(ctx)
+	accounts, err := u.logins.accounts.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if _, exists := accounts[name]; !exists {
 		return nil, apierrors.NewNotFound(userv1.Resource("users"), name)
 	}
-	return userNamed(name, oauthGroup), nil
-}
 
-func (u *users) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
-	accounts, err := u.accounts.Read(ctx)
+	groupsOf, err := u.logins.membership(ctx)
 	if err != nil {
 		return nil, err
 	}
+	return userNamed(name, groupsOf(name)...), nil
+}
+
+func (u *users) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
+	accounts, err := u.logins.accounts.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	groupsOf, err := u.logins.membership(ctx)
+	if err != nil {
+		return nil, err
+	}
+
 	list := &userv1.UserList{}
 	for _, name := range accounts.Names() {
 		if (options.LabelSelector == nil || options.LabelSelector.Matches(labels.Set{})) &&
 			(options.FieldSelector == nil || options.FieldSelector.Matches(fields.Set{metav1.ObjectNameField: name})) {
-			list.Items = append(list.Items, *userNamed(name, oauthGroup))
+			list.Items = append(list.Items, *userNamed(name, groupsOf(name)...))
 		}
 	}
 	return list, nil

@@ -8,6 +8,9 @@ rules:
   - apiGroups: [authorization.openshift.io]
     resources: [roles, rolebindings]
     verbs: [get, list, create, update, patch, delete]
+  - apiGroups: [authorization.openshift.io]
+    resources: [localresourceaccessreviews, subjectrulesreviews]
+    verbs: [create]
 ---
 # A review is passed on to Kubernetes as the caller's, so this lets nobody ask about others.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -16,7 +19,7 @@ metadata:
   name: slipway:access-reviews
 rules:
   - apiGroups: [authorization.openshift.io]
-    resources: [subjectaccessreviews, localsubjectaccessreviews]
+    resources: [subjectaccessreviews, localsubjectaccessreviews, selfsubjectrulesreviews]
     verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -38,3 +41,6 @@ rules:
   - apiGroups: [authentication.k8s.io]
     resources: ["*"]
     verbs: [impersonate]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings, clusterroles, clusterrolebindings]
+    verbs: [list, watch]
