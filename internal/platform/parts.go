@@ -13,6 +13,7 @@ func Parts() []Part {
 		// Applications.
 		appsPart(),
 		imagesPart(),
+		cachedPullsPart(),
 		buildsPart(),
 		routesPart(),
 		templatesPart(),
