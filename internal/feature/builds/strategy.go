@@ -75,6 +75,13 @@ func (configStrategy) ValidateUpdate(_ context.Context, config, _ *buildv1.Build
 	return buildspec.ValidateConfig(config)
 }
 
+func (configStrategy) Warnings(_ context.Context, config *buildv1.BuildConfig) []string {
+	if git := config.Spec.Source.Git; git != nil && git.URI == "" {
+		return []string{"spec.source.git.uri is empty, so this config can build only what is uploaded with: oc start-build --from-dir"}
+	}
+	return nil
+}
+
 // ResetFields keeps server-side apply from owning the status, which manifests carry as lastVersion: 0.
 func (configStrategy) ResetFields() []string { return []string{"status"} }
 

@@ -48,7 +48,8 @@ func Follow(build *buildv1.Build, pod *corev1.Pod, now time.Time) {
 		fail(buildv1.StatusReasonPullBuilderImageFailed, "The node %s", stall.Message)
 	case stuck:
 		fail(buildv1.StatusReasonFailedContainer, "The %s", stall.Message)
-	case steps != nil && steps.Reason == "StartError":
+	case steps != nil && gate == nil && (steps.Reason == "StartError" || now.Sub(steps.FinishedAt.Time) > startPatience):
+		// The gate would wait for it for ever.
 		fail(buildv1.StatusReasonFailedContainer, "The build's container did not start (%s).", podstall.DescribeExit(steps))
 	case pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
 		fail(buildv1.StatusReasonGenericBuildFailed, "The build's pod ended without a result%s; see: oc logs %s --all-containers", describeEnd(pod, steps), pod.Name)

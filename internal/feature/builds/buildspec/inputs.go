@@ -82,8 +82,7 @@ func (p *problems) source(at *field.Path, spec *buildv1.CommonSpec) {
 
 func (p *problems) git(at *field.Path, git *buildv1.GitBuildSource) {
 	switch {
-	case git.URI == "":
-		p.add(field.Required(at.Child("uri"), ""))
+	case git.URI == "": // Published templates leave it blank. Such a config can still build an upload.
 	case strings.Contains(git.URI, "://"):
 		p.url(at.Child("uri"), git.URI, "https", "http", "ssh", "git")
 	case !scpLike.MatchString(git.URI):

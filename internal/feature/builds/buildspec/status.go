@@ -77,6 +77,7 @@ func ApplyReport(build *buildv1.Build, report buildjob.Report, now time.Time) {
 	if Finished(build) {
 		return
 	}
+	metav1.SetMetaDataAnnotation(&build.ObjectMeta, buildv1.BuildPodNameAnnotation, PodName(build))
 	if report.Revision != nil {
 		build.Spec.Revision = revision(*report.Revision)
 	}

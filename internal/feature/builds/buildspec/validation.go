@@ -84,6 +84,10 @@ func ValidateBuild(build *buildv1.Build) field.ErrorList {
 			"a binary build takes its input from: oc start-build --from-dir")
 	}
 
+	if source.Git != nil && source.Git.URI == "" {
+		p.add(field.Required(specPath.Child("source", "git", "uri"), ""))
+	}
+
 	p.common(&build.Spec.CommonSpec)
 	return p.ErrorList
 }
