@@ -19,7 +19,7 @@ demo: ## Start a cluster, and run an app bound to a service on it
 	@$(MAKE) --no-print-directory build images
 	@examples/demo/run.sh
 
-images: $(IMAGES)/apb-base.tar $(IMAGES)/postgresql.tar $(IMAGES)/guestbook.tar ## Assemble the bundles' and the demo's images
+images: $(IMAGES)/apb-base.tar $(IMAGES)/postgresql.tar $(IMAGES)/guestbook.tar $(IMAGES)/perl.tar ## Assemble the bundles' images and the Perl builder
 
 # pack CONFIG turns the folder $@.root into the archive $@.
 pack = go run ./hack/pack $@.root $(1) localhost/$(basename $(@F)):1 $@ && rm -rf $@.root
@@ -33,6 +33,11 @@ $(IMAGES)/postgresql.tar: $(shell find bundles/postgresql -type f) hack/debian-r
 	@echo "Assembling the PostgreSQL image from this system's packages"
 	@bundles/postgresql/assemble.sh $@.root
 	@$(call pack,bundles/postgresql/image.json)
+
+$(IMAGES)/perl.tar: $(shell find builders/perl -type f) hack/debian-root.sh
+	@echo "Assembling the Perl builder image from this system's packages"
+	@builders/perl/assemble.sh $@.root
+	@$(call pack,builders/perl/image.json)
 
 $(IMAGES)/guestbook.tar: $(wildcard examples/guestbook/*)
 	@go build -ldflags='-s -w' -o $@.root/ ./examples/guestbook

@@ -5,7 +5,7 @@
 #   debian-root.sh FOLDER PACKAGE...
 #
 # A package that ends in ? is left out if the sources lack it. $SKIP is a pattern
-# of dependencies that are not unpacked.
+# of dependencies that are not unpacked. Perl is one of those, unless $WITH_PERL is set.
 set -euo pipefail
 root=$1
 shift
@@ -31,8 +31,10 @@ for package in "$@"; do
     packages+=("${package%\?}")
   fi
 done
+perl='perl.*|libperl.*|'
+[ -z "${WITH_PERL:-}" ] || perl=
 needed=$(apt-get "${options[@]}" --simulate install "${packages[@]}" | awk '$1 == "Inst" { print $2 }' |
-  grep -Evx "perl.*|libperl.*|dpkg|debconf|ucf|passwd|adduser|usrmerge|${SKIP:-}")
+  grep -Evx "${perl}dpkg|debconf|ucf|passwd|adduser|usrmerge|${SKIP:-}")
 
 # Older releases spread files over /bin and /usr/bin, and count on the two being one.
 rm -rf "$root"
