@@ -15,7 +15,6 @@ import (
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 	"github.com/opencontainers/go-digest"
-	"github.com/osscontainertools/kaniko/pkg/commands"
 	"github.com/osscontainertools/kaniko/pkg/util"
 
 	"github.com/slipway-project/slipway/internal/builder/unpack"
@@ -51,9 +50,6 @@ func (d *dockerBuild) planAdd(ctx context.Context, s *stage, c *instructions.Add
 		}
 		additions, inputs = append(additions, found...), append(inputs, hash)
 	}
-	if len(additions) > 1 && !strings.HasSuffix(c.DestPath, "/") && c.DestPath != "." {
-		return action{}, errors.New("with several sources, the destination must be a folder that ends in /")
-	}
 	return action{inputs: inputs, watch: true, run: func() ([]string, error) { return nil, d.add(s, c, additions) }}, nil
 }
 
@@ -70,9 +66,7 @@ func (d *dockerBuild) findAdditions(ctx context.Context, c *instructions.AddComm
 
 	names, hash, err := d.findInContext([]string{source})
 	for _, name := range names {
-		if !d.files.ExcludesFile(filepath.Join(d.context, name)) || isDir(filepath.Join(d.context, name)) {
-			found = append(found, addition{d.files, name, c.Unpack == nil || *c.Unpack})
-		}
+		found = append(found, addition{d.files, name, c.Unpack == nil || *c.Unpack})
 	}
 	return found, hash, err
 }
@@ -103,35 +97,27 @@ func (d *dockerBuild) download(ctx context.Context, c *instructions.AddCommand, 
 }
 
 func (d *dockerBuild) add(s *stage, c *instructions.AddCommand, additions []addition) error {
-	target, err := util.ResolveEnvironmentReplacement(c.DestPath, s.env(), true)
+	copier, err := d.newCopier(s, c.DestPath, c.Chown, c.Chmod)
+	if err == nil {
+		err = copier.expect(len(additions) + len(c.SourceContents))
+	}
 	if err != nil {
 		return err
 	}
-	copyOnly := func(files util.FileContext, what instructions.SourcesAndDest) error {
-		what.DestPath = c.DestPath
-		_, err := copyFiles(s, &instructions.CopyCommand{SourcesAndDest: what, Chown: c.Chown, Chmod: c.Chmod}, files)
-		return err
-	}
 
-	// A name has been expanded once, and must come through kaniko's expansion as it is.
-	literal := strings.NewReplacer(`\`, `\\`, `$`, `\$`, `"`, `\"`, `'`, `\'`)
 	for _, a := range additions {
 		var unpacked bool
 		if a.unpack {
-			unpacked, err = untar(filepath.Join(a.files.Root, a.name), commands.ToAbsPath(target, s.image.Config.Config.WorkingDir))
+			unpacked, err = untar(filepath.Join(a.files.Root, a.name), copier.target)
 		}
 		if err == nil && !unpacked {
-			err = copyOnly(a.files, instructions.SourcesAndDest{SourcePaths: []string{literal.Replace(a.name)}})
+			err = copier.copy(a.files, a.name)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", a.name, err)
 		}
 	}
-
-	if len(c.SourceContents) == 0 {
-		return nil
-	}
-	return copyOnly(d.files, instructions.SourcesAndDest{SourceContents: c.SourceContents})
+	return copier.writeHeredocs(c.SourceContents)
 }
 
 // untar unpacks a file into a folder if it is a tar archive, compressed or not.

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
-	kaniko "github.com/osscontainertools/kaniko/pkg/config"
 	"github.com/osscontainertools/kaniko/pkg/util"
 
 	"github.com/slipway-project/slipway/internal/domain/buildjob"
@@ -32,59 +33,96 @@ func (d *dockerBuild) planCopy(ctx context.Context, s *stage, c *instructions.Co
 	}
 
 	if c.From == "" {
-		_, files, err := d.findInContext(patterns)
-		return action{inputs: []string{text, files}, run: func() ([]string, error) { return copyFiles(s, c, d.files) }}, err
+		names, hash, err := d.findInContext(patterns)
+		return action{inputs: []string{text, hash}, run: func() ([]string, error) { return d.copyFiles(s, c, d.files, names) }}, err
 	}
 
 	from, err := d.source(ctx, c.From, s.index)
 	if err != nil {
 		return action{}, err
 	}
-	renamed := *c
-	renamed.From = exportName(from.image)
-	return action{inputs: []string{text, renamed.From}, run: func() ([]string, error) {
+	exported := util.FileContext{Root: exportDir(from.image)}
+	return action{inputs: []string{text, exported.Root}, run: func() ([]string, error) {
 		if err := d.exportFromLayers(ctx, from.image, patterns); err != nil {
 			return nil, err
 		}
-		return copyFiles(s, &renamed, d.files)
+		names, err := matching(exported.Root, patterns)
+		if err != nil {
+			return nil, err
+		}
+		return d.copyFiles(s, c, exported, names)
 	}}, nil
 }
 
-func copyFiles(s *stage, c *instructions.CopyCommand, files util.FileContext) ([]string, error) {
-	command, _, err := implementation(s, c, files)
+func (d *dockerBuild) copyFiles(s *stage, c *instructions.CopyCommand, from util.FileContext, names []string) ([]string, error) {
+	copier, err := d.newCopier(s, c.DestPath, c.Chown, c.Chmod)
+	if err == nil {
+		err = copier.expect(len(names) + len(c.SourceContents))
+	}
 	if err != nil {
 		return nil, err
 	}
 
-	err = command.ExecuteCommand(&s.image.Config.Config, s.args)
-	return command.FilesToSnapshot(), err
+	for _, name := range names {
+		if err := copier.copy(from, name); err != nil {
+			return nil, err
+		}
+	}
+	err = copier.writeHeredocs(c.SourceContents)
+	return copier.written, err
+}
+
+// matching returns the names in a folder that patterns stand for. One without wildcards stands for itself. None leads out of the folder.
+func matching(dir string, patterns []string) ([]string, error) {
+	var names []string
+	for _, pattern := range patterns {
+		pattern = filepath.Join(".", filepath.Join("/", pattern))
+		if !util.ContainsWildcards([]string{pattern}) {
+			names = append(names, pattern)
+			continue
+		}
+
+		matches, err := fs.Glob(os.DirFS(dir), pattern)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", pattern, err)
+		}
+		names = append(names, matches...)
+	}
+	return names, nil
 }
 
 // findInContext returns the names that patterns match in the context, and the hash of all that they hold.
 func (d *dockerBuild) findInContext(patterns []string) (names []string, hash string, err error) {
-	if names, err = util.ResolveSources(patterns, d.context); err != nil {
-		return nil, "", err
-	}
+	var paths []string
+	for _, pattern := range patterns {
+		matches, err := matching(d.context, []string{pattern})
+		if err != nil {
+			return nil, "", err
+		}
 
-	paths := make([]string, len(names))
-	for i, name := range names {
-		paths[i] = filepath.Join(d.context, name)
-		info, err := os.Lstat(paths[i])
-		switch {
-		case err != nil || paths[i] != filepath.Join(d.context, filepath.Join("/", name)):
-			return nil, "", fmt.Errorf("%s is not in the build's context", name)
-		case slices.Contains(patterns, name) && !info.IsDir() && d.files.ExcludesFile(paths[i]):
-			return nil, "", fmt.Errorf("%s is left out of the build's context by .dockerignore", name)
+		for _, name := range matches {
+			path, err := securejoin.SecureJoin(d.context, name)
+			if err == nil {
+				_, err = os.Lstat(path)
+			}
+			switch ignored := !isDir(path) && d.files.ExcludesFile(path); {
+			case err != nil:
+				return nil, "", fmt.Errorf("%s is not in the build's context", name)
+			case ignored && !util.ContainsWildcards([]string{pattern}):
+				return nil, "", fmt.Errorf("%s is left out of the build's context by .dockerignore", name)
+			case !ignored:
+				names, paths = append(names, name), append(paths, path)
+			}
 		}
 	}
 
 	hash, err = hashFiles(d.files, paths)
-	return names, hash, err
+	return names, fmt.Sprintf("%q %s", names, hash), err
 }
 
-// exportName names the folder from which kaniko copies an image's files. It changes whenever they do.
-func exportName(image *buildjob.Image) string {
-	return buildjob.Digest(fmt.Append(nil, image.DiffIDs())).Hex
+// exportDir is where the files that are copied from an image are gathered. Its name changes whenever they do.
+func exportDir(image *buildjob.Image) string {
+	return filepath.Join(workDir, "exports", buildjob.Digest(fmt.Append(nil, image.DiffIDs())).Hex)
 }
 
 // exportForLaterStages saves what they will copy from a stage while the root still holds it, which spares unpacking it again.
@@ -125,7 +163,7 @@ func (d *dockerBuild) exportFromRoot(image *buildjob.Image, pattern string) erro
 func (d *dockerBuild) exportFromLayers(ctx context.Context, image *buildjob.Image, patterns []string) error {
 	for _, pattern := range patterns {
 		pattern = filepath.Join("/", pattern)
-		if d.exported[exportName(image)+pattern] {
+		if d.exported[exportDir(image)+pattern] {
 			continue
 		}
 
@@ -140,23 +178,18 @@ func (d *dockerBuild) exportFromLayers(ctx context.Context, image *buildjob.Imag
 	return nil
 }
 
-// export copies what a pattern matches in an image, whose files are at root, to where kaniko looks for them.
+// export gathers what a pattern matches in an image, whose files are at root.
 func (d *dockerBuild) export(image *buildjob.Image, root, pattern string) error {
-	dir, paths := filepath.Join(kaniko.KanikoInterStageDepsDir, exportName(image)), []string{filepath.Join(root, pattern)}
-	err := os.MkdirAll(dir, 0o755)
-	if err == nil && util.ContainsWildcards([]string{pattern}) {
-		paths, err = filepath.Glob(paths[0])
-	}
+	names, err := matching(root, []string{pattern})
 	if err != nil {
 		return err
 	}
 
-	for _, path := range paths {
-		path = filepath.Join("/", strings.TrimPrefix(path, root))
-		if err := copyOut(root, path, filepath.Join(dir, path)); err != nil {
+	for _, name := range names {
+		if err := copyOut(root, "/"+name, filepath.Join(exportDir(image), name)); err != nil {
 			return err
 		}
 	}
-	d.exported[exportName(image)+pattern] = true
+	d.exported[exportDir(image)+pattern] = true
 	return nil
 }

@@ -16,7 +16,7 @@ func writeFile(path string, content io.Reader) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := removeFile(path); err != nil {
 		return err
 	}
 
@@ -26,6 +26,29 @@ func writeFile(path string, content io.Reader) error {
 	}
 	_, err = io.Copy(file, content)
 	return errors.Join(err, file.Close())
+}
+
+func removeFile(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func copyContent(source, target string) error {
+	file, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	return errors.Join(writeFile(target, file), file.Close())
+}
+
+func copyLink(source, target string) error {
+	link, err := os.Readlink(source)
+	if err != nil {
+		return err
+	}
+	return errors.Join(removeFile(target), os.Symlink(link, target))
 }
 
 // copyPath copies a file to target, or merges a folder into it, with owners, modes and times.
@@ -58,13 +81,13 @@ func chownAll(dir string, uid int) error {
 	})
 }
 
-// mkdirAs makes the folders of a path that are missing, for a user and group 0.
-func mkdirAs(dir string, uid int) error {
+// mkdirAs makes the folders of a path that are missing, for an owner.
+func mkdirAs(dir string, uid, gid int) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := mkdirAs(filepath.Dir(dir), uid); err != nil {
+	if err := mkdirAs(filepath.Dir(dir), uid, gid); err != nil {
 		return err
 	}
-	return errors.Join(os.Mkdir(dir, 0o755), os.Chown(dir, uid, 0))
+	return errors.Join(os.Mkdir(dir, 0o755), os.Chown(dir, uid, gid))
 }

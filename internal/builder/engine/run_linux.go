@@ -122,8 +122,8 @@ func (b *build) run(ctx context.Context) (err error) {
 // prepare makes kaniko's instructions mean what Docker's do, and quiets it unless the build asks for more.
 func (b *build) prepare() error {
 	features := &kaniko.FF
-	features.CopyAsRoot, features.RunHonorGroup, features.ExpandHeredoc, features.UntarSkipRoot = true, true, true, true
-	features.ChownOnImplicitDirs, features.PrecompileDockerignore, features.ScopedDockerignore = true, true, true
+	features.RunHonorGroup, features.ExpandHeredoc, features.UntarSkipRoot = true, true, true
+	features.PrecompileDockerignore, features.ScopedDockerignore = true, true
 
 	logrus.SetOutput(os.Stdout)
 	logrus.SetFormatter(plainLines{})
@@ -132,9 +132,8 @@ func (b *build) prepare() error {
 		logrus.SetLevel(logrus.InfoLevel)
 	}
 
-	// Go asks for these two when an image has no entry for root.
 	unix.Umask(0o022)
-	return errors.Join(os.Setenv("USER", "root"), os.Setenv("HOME", "/root"), os.Mkdir(workDir, 0o700), os.Mkdir(sourceDir, 0o755))
+	return errors.Join(os.Mkdir(workDir, 0o700), os.Mkdir(sourceDir, 0o755))
 }
 
 func (b *build) timed(name string, do func() error) error {

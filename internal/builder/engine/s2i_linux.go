@@ -96,14 +96,6 @@ func (s *sourceBuild) saveArtifacts(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("there is no earlier image (%w)", err)
 	}
-	if err := errors.Join(s.root.show(ctx, previous), s.root.edit(false)); err != nil {
-		return err
-	}
-	script, err := s.findScript(ctx, "save-artifacts")
-	if err != nil {
-		return err
-	}
-
 	archive, err := os.CreateTemp(workDir, "artifacts")
 	if err != nil {
 		return err
@@ -113,8 +105,15 @@ func (s *sourceBuild) saveArtifacts(ctx context.Context) error {
 	fmt.Println("Saving the artifacts of", s.job.Output)
 	config := previous.Config.Config
 	config.User = s.config.User
-	if err := runScript(ctx, config, archive, script); err != nil {
-		return fmt.Errorf("%s failed: %w", script, err)
+	err = s.root.visit(ctx, s.image, previous, func() error {
+		script, err := s.findScript(ctx, "save-artifacts")
+		if err != nil {
+			return err
+		}
+		return runScript(ctx, config, archive, script)
+	})
+	if err != nil {
+		return fmt.Errorf("save-artifacts: %w", err)
 	}
 
 	if _, err := archive.Seek(0, io.SeekStart); err != nil {
@@ -188,7 +187,7 @@ func (s *sourceBuild) install() (secrets []string, err error) {
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(appRoot, dir)
 		}
-		if err := mkdirAs(filepath.Clean(dir), who.Uid); err != nil {
+		if err := mkdirAs(filepath.Clean(dir), who.Uid, 0); err != nil {
 			return nil, err
 		}
 

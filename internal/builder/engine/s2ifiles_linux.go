@@ -83,11 +83,7 @@ func copyFromSource(dir, name, target string) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.Open(source)
-	if err != nil {
-		return err
-	}
-	return errors.Join(writeFile(target, file), file.Close())
+	return copyContent(source, target)
 }
 
 // readLines returns the lines of a file of the source that are neither blank nor comments. A missing file has none.

@@ -139,7 +139,7 @@ func (d *dockerBuild) planWorkdir(s *stage, c *instructions.WorkdirCommand) (act
 		if err != nil {
 			return nil, err
 		}
-		return []string{config.WorkingDir}, mkdirAs(config.WorkingDir, who.Uid)
+		return []string{config.WorkingDir}, mkdirAs(config.WorkingDir, who.Uid, who.Gid)
 	}}, nil
 }
 

@@ -111,5 +111,6 @@ func unresolved(origin imagestream.Origin, stream *imagev1.ImageStream) error {
 
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
 		Status: metav1.StatusFailure, Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid, Message: message,
+		Details: &metav1.StatusDetails{}, // oc crashes on an Invalid that has none.
 	}}
 }
