@@ -41,7 +41,6 @@ type poolKey struct {
 // pool holds the connections to one pod.
 type pool struct {
 	transport *http.Transport
-	lines     lines
 
 	scheme, address string
 	// id stands for the pod in a cookie.
@@ -52,7 +51,6 @@ func newPool(key poolKey, roots *x509.CertPool) *pool {
 	id := sha256.Sum256([]byte(key.service.String() + "/" + key.address))
 	p := &pool{
 		scheme: "http", address: key.address, id: hex.EncodeToString(id[:16]),
-		lines: lines{address: key.address, timeout: key.timeout},
 		transport: &http.Transport{
 			DialContext: dial, MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: idleTimeout, MaxResponseHeaderBytes: maxAnswerHeader,
 			ResponseHeaderTimeout: key.timeout, TLSHandshakeTimeout: headerTimeout, DisableCompression: true,
@@ -70,13 +68,6 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 		return nil, errors.Join(errUnreached, err)
 	}
 	return conn, nil
-}
-
-func (p *pool) roundTrip(req *http.Request) (*http.Response, error) {
-	if p.scheme == "http" && harmless(req) && req.Header["Upgrade"] == nil {
-		return p.lines.roundTrip(req)
-	}
-	return p.transport.RoundTrip(req)
 }
 
 // backendTLS accepts any name from a route's own authority, as OpenShift does. Other authorities must name the service.

@@ -99,7 +99,7 @@ func (t *target) RoundTrip(req *http.Request) (*http.Response, error) {
 	var failed []*pool
 	for {
 		req.URL.Scheme, req.URL.Host = p.scheme, p.address
-		response, err := p.roundTrip(req)
+		response, err := p.transport.RoundTrip(req)
 		if err == nil {
 			t.decorate(response.Header, req.TLS != nil, p, p != remembered)
 			return response, nil

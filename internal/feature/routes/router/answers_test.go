@@ -43,8 +43,6 @@ func TestEachShapeOfAnswerLeavesTheConnectionFitForTheNext(t *testing.T) {
 		"head":              {"HEAD", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n", "200 ", true},
 		"not modified":      {"GET", "HTTP/1.1 304 Not Modified\r\n\r\n", "304 ", true},
 		"closing":           {"GET", "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nhi", "200 hi", false},
-		"a body after head": {"HEAD", ok(ok("forged")), "200 ", false},
-		"a second answer":   {"GET", ok("hi") + ok("forged"), "200 hi", false},
 		"not HTTP":          {"GET", "hello\r\n\r\n", "502", false},
 		"an unasked switch": {"GET", "HTTP/1.1 101 Switching Protocols\r\n\r\n", "502", false},
 		"a huge header":     {"GET", "HTTP/1.1 200 OK\r\nX: " + strings.Repeat("x", maxAnswerHeader) + "\r\n\r\n", "502", false},
@@ -65,17 +63,6 @@ func TestEachShapeOfAnswerLeavesTheConnectionFitForTheNext(t *testing.T) {
 			r.expect("http://web/next", fmt.Sprint("200 kept: ", tc.kept))
 		})
 	}
-}
-
-func TestWhatAPodSaysBetweenRequestsReachesNobody(t *testing.T) {
-	r, used := newRig(t), make(chan net.Conn, 2)
-	r.rawPod(func(conn net.Conn, req *http.Request, _ int) {
-		fmt.Fprint(conn, ok(req.URL.Path))
-		used <- conn
-	})
-	r.expect("http://web/first", "200 /first")
-	fmt.Fprint(<-used, "HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n")
-	r.expect("http://web/second", "200 /second")
 }
 
 func TestAConnectionThatIsDroppedAsItIsUsedFailsNoRequest(t *testing.T) {
