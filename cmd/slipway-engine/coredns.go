@@ -28,6 +28,7 @@ func runCoreDNS() {
 	}
 	contents, err := os.ReadFile(os.Args[1])
 	exitOn(err)
+	registerRouteHosts()
 	exitOn(dnsserver.Register())
 	caddy.Quiet = true
 	caddy.TrapSignals()

@@ -35,7 +35,7 @@ import (
 // localCommands take none of kubectl's flags. An interrupt cancels their context.
 func localCommands() map[place][]*cobra.Command {
 	return map[place][]*cobra.Command{
-		groupCluster: append(cluster.Commands(), newServe(), users.NewUser()),
+		groupCluster: append(cluster.Commands(), newServe(), newRouter(), users.NewUser()),
 		underImage:   {cluster.NewImageLoad(), cluster.NewImageList(), cluster.NewImageUnload()},
 	}
 }

@@ -10,7 +10,7 @@ func (c *cluster) listComponents() []*supervisor.Component {
 	list := []*supervisor.Component{etcd, apiserver}
 
 	if !c.Bare {
-		list = append(list, c.platform())
+		list = append(list, c.platform(), c.router())
 		// The garbage collector and quota look for new APIs only every 30 s, so they
 		// start after the platform's are served.
 		controllers.Gate = c.probePlatform("discovery")
@@ -23,7 +23,8 @@ func (c *cluster) listComponents() []*supervisor.Component {
 	containerd := c.containerd()
 	images := c.nodeImages(containerd)
 	objects := c.nodeObjects(apiserver)
-	disk, kubelet := c.localDisk(objects), c.kubelet(apiserver, images)
+	policy := c.networkPolicy(apiserver)
+	disk, kubelet := c.localDisk(objects), c.kubelet(apiserver, images, policy)
 	list = append(list, c.finishRestore(containerd, disk, kubelet)...)
 	return append(list,
 		c.scheduler(apiserver),
@@ -31,6 +32,7 @@ func (c *cluster) listComponents() []*supervisor.Component {
 		images,
 		objects,
 		disk,
+		policy,
 		c.kubeProxy(apiserver),
 		c.nodePorts(apiserver),
 		c.coreDNS(objects),

@@ -51,12 +51,12 @@ var (
 		"image-registry.openshift-image-registry.svc", "image-registry.openshift-image-registry.svc.cluster.local",
 		"docker-registry.default.svc", "docker-registry.default.svc.cluster.local",
 	}, localHosts...)}
-	// The router faces everyone, so its key proves no identity. The platform looks for it within its own folder.
-	routerID = pki.Identity{Name: "platform/router", Authority: clusterCA, User: "router", Hosts: []string{"*.apps.localhost"}, ServerOnly: true}
+	// The router faces everyone, so its key proves no identity.
+	routerID = pki.Identity{Name: "router", Authority: clusterCA, User: "router", Hosts: []string{"*.apps.localhost"}, ServerOnly: true}
 
 	identities = []pki.Identity{
 		adminID, etcdID, apiserverID, etcdClientID, frontProxyID, controllersID, schedulerID,
-		kubeletID, kubeProxyID, dnsID, volumesID, platformID, routerID,
+		kubeletID, kubeProxyID, dnsID, volumesID, platformID, routerID, routerClientID,
 	}
 )
 

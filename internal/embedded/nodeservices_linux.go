@@ -22,7 +22,7 @@ func (c *cluster) nodeObjects(apiserver *supervisor.Component) *supervisor.Compo
 			}
 			return errors.Join(
 				c.applyObjects(ctx, api, "node.yaml", true),
-				c.applyObjects(ctx, api, "network-policy.yaml", true),
+				c.applyObjects(ctx, api, "retired.yaml", false),
 				c.applyObjects(ctx, api, "proxy.yaml", len(c.proxy.Variables) > 0),
 			)
 		},

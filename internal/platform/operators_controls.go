@@ -25,7 +25,7 @@ func operatorOf(name string) *kinds.Kind {
 		return kinds.BundleBroker
 	case templateBrokerName, brokerPath(template.Name) + "/":
 		return kinds.TemplateBroker
-	case "routes", "router":
+	case "routes":
 		return kinds.IngressController
 	case "image-registry":
 		return kinds.ImageRegistry

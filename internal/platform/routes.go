@@ -2,49 +2,53 @@ package platform
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/slipway-project/slipway/internal/feature/routes"
-	"github.com/slipway-project/slipway/internal/feature/routes/router"
+	"github.com/slipway-project/slipway/internal/feature/routes/ingress"
+	"github.com/slipway-project/slipway/internal/feature/routes/unidle"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
 	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
+// routesPart is the API and its controllers. The router itself is a process of its own.
 func routesPart() Part {
 	return Part{
 		Name:      "routes",
 		Groups:    []*apiserver.Group{routes.Group},
 		Manifests: routes.Manifests,
 		Serve: func(_ context.Context, env *Env) error {
-			certificate, err := routerCertificate(env)
-			if err != nil {
-				return err
-			}
-
-			r := &router.Router{Certificate: certificate}
-			_, r.TLSPort, _ = net.SplitHostPort(env.Published(install.RouterTLSPort))
-			reportHealth(env, "ingress", r.Health)
-			env.Go("router", func(ctx context.Context) error { return runRouter(ctx, env, r) })
-			return routes.Install(env.API, appsDomain(env))
+			reportHealth(env, "ingress", func(ctx context.Context) error { return routerServes(ctx, env) })
+			return routes.Install(env.API, env.Client, appsDomain(env))
 		},
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
-			return routes.AddController(mgr, env.Events.For("router"))
+			recorder := env.Events.For("router")
+			return errors.Join(
+				routes.AddController(mgr, recorder),
+				ingress.AddController(mgr, env.Client, recorder, appsDomain(env)),
+				unidle.AddController(mgr, env.Client, recorder),
+			)
 		},
 	}
 }
 
-func runRouter(ctx context.Context, env *Env, r *router.Router) error {
-	var listeners []net.Listener
-	for _, name := range []string{install.RouterPort, install.RouterTLSPort} {
-		listener, err := net.Listen("tcp", env.ListenAddress(name))
-		if err != nil {
-			return fmt.Errorf("opening the %s port: %w", name, err)
-		}
-		defer func() { _ = listener.Close() }()
-		listeners = append(listeners, listener)
+// routerServes goes by the router's port, which it opens only once it knows the routes.
+func routerServes(ctx context.Context, env *Env) error {
+	if env.InPod {
+		return install.RouterAvailable(ctx, env.Kube)
 	}
-	return r.Run(ctx, env.Cache, listeners[0], listeners[1])
+
+	address, known := env.opts.Ports[install.RouterPort]
+	if !known {
+		return nil // Whoever runs the platform by hand also looks after the router.
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return fmt.Errorf("the router is not serving: %w", err)
+	}
+	return conn.Close()
 }

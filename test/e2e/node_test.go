@@ -192,15 +192,3 @@ func TestNoServiceClaimsAnOutsideAddress(t *testing.T) {
 		t.Errorf("oc says %v", err)
 	}
 }
-
-func TestNodeWarnsThatNetworkPolicyIsNotEnforced(t *testing.T) {
-	t.Parallel()
-	create := cluster(t).Session(t).Command("oc", "create", "--dry-run=server", "-f", "-")
-	create.Stdin = `{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "deny"}, "spec": {"podSelector": {}}}`
-	testcluster.Eventually(t, func() error {
-		if _, stderr, err := create.Outputs(t.Context()); err != nil || !strings.Contains(stderr, "does not enforce") {
-			return fmt.Errorf("oc says %q, %s", stderr, fmt.Sprint(err))
-		}
-		return nil
-	})
-}

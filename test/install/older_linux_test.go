@@ -79,7 +79,6 @@ func startOlder(t *testing.T) *testcluster.Project {
 	_, err := pki.Store{Dir: c.dir, Lifetime: 24 * time.Hour}.Ensure(time.Now(), []pki.Identity{
 		{Name: "admin", Authority: "ca", User: "admin", Groups: []string{"system:masters"}, Hosts: []string{"127.0.0.1"}},
 		{Name: "platform", Authority: "ca", User: install.User, Hosts: []string{install.ServiceHost, "localhost"}},
-		{Name: "platform/router", Authority: "ca", User: "router", Hosts: []string{"*.apps.localhost"}, ServerOnly: true},
 		{Name: "proxy", Authority: "proxy-ca", User: "proxy"},
 	})
 	must(t, err)

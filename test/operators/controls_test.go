@@ -114,13 +114,16 @@ func TestAControllerThatFollowsABusyUserIsNotSlowed(t *testing.T) {
 func TestEachLogLevelGovernsItsOwnPart(t *testing.T) {
 	c := cluster(t)
 	p := c.Project(t)
-	log := func() []byte {
-		content, err := os.ReadFile(filepath.Join(c.Dir, "logs", "platform.log"))
+	log := func(name string) []byte {
+		content, err := os.ReadFile(filepath.Join(c.Dir, "logs", name+".log"))
 		must(t, err)
 		return content
 	}
-	start := len(log())
-	logged := func(pattern string) bool { return regexp.MustCompile(pattern).Match(log()[start:]) }
+	platformStart, routerStart := len(log("platform")), len(log("router"))
+	logged := func(pattern string) bool {
+		compiled := regexp.MustCompile(pattern)
+		return compiled.Match(log("platform")[platformStart:]) || compiled.Match(log("router")[routerStart:])
+	}
 	awaitLogged := func(pattern string) {
 		t.Helper()
 		testcluster.Eventually(t, func() error {
@@ -148,10 +151,12 @@ func TestEachLogLevelGovernsItsOwnPart(t *testing.T) {
 	}
 
 	set(kinds.IngressController, `{"logLevel": "Debug"}`, "operand=4 operator=0")
+	awaitLogged(`Changing the router's log level.*to=4`)
 	use("first")
 	awaitLogged(`Sent a request.*logger="routes".*/routes/first/status`)
 	awaitLogged(`Served a request.*logger="router".*path="/first"`)
 	set(kinds.IngressController, `{"logLevel": "Normal"}`, "operand=0 operator=0")
+	awaitLogged(`Changing the router's log level.*to=0`)
 
 	set(kinds.ImageRegistry, `{"logLevel": "Debug", "operatorLogLevel": "Debug"}`, "operand=4 operator=4")
 	use("second")

@@ -50,7 +50,9 @@ func TestReplicasShareACertificateAndRenewItWithoutLosingTrust(t *testing.T) {
 	first, _ := ensure(now)
 	trusted, err := cert.NewPool(filepath.Join(dirs[0], "ca.crt"))
 	must(t, err)
-	router, err := tls.LoadX509KeyPair(filepath.Join(dirs[0], certificate.RouterDir, "tls.crt"), filepath.Join(dirs[1], certificate.RouterDir, "tls.key"))
+	stored, err := secrets.Get(t.Context(), certificate.RouterSecretName, metav1.GetOptions{})
+	must(t, err)
+	router, err := tls.X509KeyPair(stored.Data["tls.crt"], stored.Data["tls.key"])
 	must(t, err)
 	_, err = router.Leaf.Verify(x509.VerifyOptions{Roots: trusted, DNSName: "web.apps.test"})
 	if shared := bytes.Equal(router.Leaf.RawSubjectPublicKeyInfo, first.RawSubjectPublicKeyInfo); err != nil || shared {

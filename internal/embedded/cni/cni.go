@@ -20,6 +20,8 @@ import (
 	"github.com/containernetworking/plugins/plugins/ipam/host-local/backend/allocator"
 	"github.com/containernetworking/plugins/plugins/ipam/host-local/backend/disk"
 	"github.com/vishvananda/netlink"
+
+	"github.com/slipway-project/slipway/internal/embedded/netpolicy/sandbox"
 )
 
 const (
@@ -71,6 +73,11 @@ func add(args *skel.CmdArgs, conf *config, leases *allocator.IPAllocator) error 
 	if err != nil {
 		return err
 	}
+	// The link comes second, so that the pod is never open before its rules are in place.
+	if err := sandbox.Attach(args.ContainerID, lease.Address.IP, args.Args); err != nil {
+		return err
+	}
+
 	var outside, inside net.Interface
 	err = ns.WithNetNSPath(args.Netns, func(node ns.NetNS) error {
 		if outside, inside, err = ip.SetupVeth(args.IfName, mtu, "", node); err != nil {
@@ -122,5 +129,7 @@ func del(args *skel.CmdArgs, _ *config, leases *allocator.IPAllocator) error {
 			return err
 		}
 	}
+
+	sandbox.Detach(args.ContainerID)
 	return leases.Release(args.ContainerID, args.IfName)
 }

@@ -1,8 +1,10 @@
 // Package routes serves route.openshift.io, and reports on each route whether it is admitted.
-// Package admit decides that, and package router carries the traffic.
+// Package admit decides that, and package router carries the traffic. Packages ingress and unidle
+// make routes for Ingresses, and wake what `oc idle` has stopped.
 package routes
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"fmt"
@@ -10,16 +12,17 @@ import (
 
 	routev1 "github.com/openshift/api/route/v1"
 	"github.com/openshift/library-go/pkg/route/defaulting"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/domain/route"
 	"github.com/slipway-project/slipway/internal/feature/routes/admit"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
-// Manifests holds the roles that go with the API, and the router's Service.
+// Manifests holds the roles that go with the API, and the router's rights and Service.
 //
 //go:embed manifests
 var Manifests embed.FS
@@ -30,8 +33,8 @@ var Group = &apiserver.Group{
 	Stored:  []apiserver.Stored{{Kind: "Route", Namespaced: true}},
 	AddToScheme: func(scheme *runtime.Scheme) error {
 		scheme.AddTypeDefaultingFunc(&routev1.Route{}, func(obj any) {
-			if route, ok := obj.(*routev1.Route); ok {
-				setDefaults(&route.Spec)
+			if r, ok := obj.(*routev1.Route); ok {
+				setDefaults(&r.Spec)
 			}
 		})
 		return routev1.Install(scheme)
@@ -50,11 +53,11 @@ func setDefaults(spec *routev1.RouteSpec) {
 }
 
 // Install adds routes to the server. Hosts are generated under what domain returns at the time.
-func Install(server *apiserver.Server, domain func(context.Context) (string, error)) error {
+func Install(server *apiserver.Server, live client.Client, domain func(context.Context) (string, error)) error {
 	store, err := apiserver.NewStore(server, Group, apiserver.Resource[*routev1.Route]{
 		Name:       "routes",
 		Categories: []string{"all"},
-		Strategy:   strategy{domain: domain, authorizer: server.Authorizer()},
+		Strategy:   strategy{domain: domain, authorizer: server.Authorizer(), live: live},
 		Columns:    columns,
 		Fields: func(r *routev1.Route) fields.Set {
 			return fields.Set{"spec.host": r.Spec.Host, "spec.path": r.Spec.Path, "spec.to.name": r.Spec.To.Name}
@@ -68,16 +71,14 @@ func Install(server *apiserver.Server, domain func(context.Context) (string, err
 
 var columns = []apiserver.Column[*routev1.Route]{
 	{Name: "Host/Port", Description: "The route's host, or why it was refused.", Value: func(r *routev1.Route) any {
-		if c := admission(r); c.Status == corev1.ConditionFalse {
-			return c.Reason
-		}
-		return r.Spec.Host
+		refusal, _ := route.Refusal(r)
+		return cmp.Or(refusal, r.Spec.Host)
 	}},
 	{Name: "Path", Description: "The paths that the route serves start with this.", Value: func(r *routev1.Route) any { return r.Spec.Path }},
 	{Name: "Services", Description: "The services, and their shares of the requests.", Value: servicesColumn},
 	{Name: "Port", Description: "The port of the pods.", Value: func(r *routev1.Route) any {
 		if r.Spec.Port == nil {
-			return "<first>"
+			return "<all>"
 		}
 		return r.Spec.Port.TargetPort.String()
 	}},

@@ -1,9 +1,9 @@
+//go:build linux
+
 package routes_test
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -48,19 +48,7 @@ func TestExposeGeneratesAHost(t *testing.T) {
 	}
 	comesToShow(t, p, "get routes", "edge/Redirect")
 
-	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+cluster(t).Status(t).Router, nil)
-	request.Host = host
-	testcluster.Eventually(t, func() error {
-		response, err := http.DefaultTransport.RoundTrip(request)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = response.Body.Close() }()
-		if body, _ := io.ReadAll(response.Body); !strings.Contains(string(body), "no ready pod") {
-			return fmt.Errorf("the router said %s", body)
-		}
-		return nil
-	})
+	comesToRoute(t, cluster(t).Status(t).Router, host)
 }
 
 func TestTheOldestClaimWins(t *testing.T) {
@@ -83,10 +71,11 @@ func TestWhatHasNoEffectIsSaid(t *testing.T) {
 	t.Parallel()
 	p := cluster(t).Project(t)
 	for manifest, want := range map[string]string{
-		route("a, annotations: {haproxy.router.openshift.io/rate-limit-connections: 'true'}", ""): "rate-limit-connections has no effect",
-		route("b", "tls: {certificate: PLACEHOLDER}"):                                             "will not admit this route: spec.tls.certificate",
-		route("c", "tls: {termination: passthrough}, path: /x"):                                   "does not support paths",
-		route("d", "tls: {externalCertificate: {name: cert}}"):                                    "externalCertificate is not offered",
+		route("a, annotations: {haproxy.router.openshift.io/timeout-tunnel: 1h}", ""): "timeout-tunnel has no effect",
+		route("b", "tls: {certificate: PLACEHOLDER}"):                                 "will not admit this route: spec.tls.certificate",
+		route("c", "tls: {termination: passthrough}, path: /x"):                       "does not support paths",
+		route("d", "tls: {externalCertificate: {name: cert}}"):                        "the router may not read this Secret",
+		route("e", "host: a.example, wildcardPolicy: Subdomain"):                      "wildcard routes are not allowed",
 	} {
 		create := p.Command("oc", "create", "--dry-run=server", "-f", "-")
 		create.Stdin = manifest

@@ -5,29 +5,36 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	operatorv1 "github.com/openshift/api/operator/v1"
 	routev1 "github.com/openshift/api/route/v1"
 	"github.com/openshift/library-go/pkg/route/hostassignment"
 	"github.com/openshift/library-go/pkg/route/validation"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubevalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/feature/routes/admit"
+	"github.com/slipway-project/slipway/internal/feature/routes/inputs"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 const generatedAnnotation = hostassignment.HostGeneratedAnnotationKey
 
 type strategy struct {
 	domain     func(context.Context) (string, error)
-	authorizer authorizer.Authorizer
+	authorizer authz.Authorizer
+	live       client.Client
 }
 
 func (strategy) ResetFields() []string { return []string{"status"} }
@@ -46,6 +53,7 @@ func (s strategy) PrepareForUpdate(ctx context.Context, route, old *routev1.Rout
 	if route.Spec.Host == old.Spec.Host && route.Spec.Subdomain != old.Spec.Subdomain && old.Annotations[generatedAnnotation] == "true" {
 		route.Spec.Host = ""
 	}
+
 	if route.Spec.Host != old.Spec.Host {
 		s.claim(ctx, route)
 	} else {
@@ -55,6 +63,7 @@ func (s strategy) PrepareForUpdate(ctx context.Context, route, old *routev1.Rout
 			}
 		}
 	}
+
 	if !equality.Semantic.DeepEqual(route.Spec, old.Spec) {
 		route.Generation = old.Generation + 1
 	}
@@ -64,9 +73,10 @@ func (s strategy) PrepareForUpdate(ctx context.Context, route, old *routev1.Rout
 func (s strategy) claim(ctx context.Context, route *routev1.Route) {
 	metav1.SetMetaDataAnnotation(&route.ObjectMeta, admit.ClaimedAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
 	delete(route.Annotations, generatedAnnotation)
-	if route.Spec.Host != "" || route.Spec.WildcardPolicy == routev1.WildcardPolicySubdomain {
+	if route.Spec.Host != "" || admit.Wildcard(route) {
 		return
 	}
+
 	domain, err := s.domain(ctx)
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "No host could be generated") // Validation refuses the route.
@@ -88,7 +98,8 @@ func hostLabel(route *routev1.Route) string {
 }
 
 func (s strategy) Validate(ctx context.Context, route *routev1.Route) field.ErrorList {
-	return append(validation.ValidateRoute(ctx, withoutSecret(route), nil, nil), s.validateHost(ctx, route)...)
+	errs := validation.ValidateRoute(ctx, withoutSecret(route), nil, nil)
+	return slices.Concat(errs, s.validateHost(ctx, route), s.validateSecret(ctx, route, ""))
 }
 
 func (s strategy) ValidateUpdate(ctx context.Context, route, old *routev1.Route) field.ErrorList {
@@ -96,49 +107,55 @@ func (s strategy) ValidateUpdate(ctx context.Context, route, old *routev1.Route)
 	if route.Spec.Host != old.Spec.Host {
 		errs = append(errs, s.validateHost(ctx, route)...)
 	}
-	return errs
-}
-
-// withoutSecret hides externalCertificate, for which the library would look for OpenShift's router. Such a route is not admitted.
-func withoutSecret(route *routev1.Route) *routev1.Route {
-	if route.Spec.TLS != nil && route.Spec.TLS.ExternalCertificate != nil {
-		route = route.DeepCopy()
-		route.Spec.TLS.ExternalCertificate = nil
-	}
-	return route
+	return append(errs, s.validateSecret(ctx, route, admit.ExternalCertificate(old))...)
 }
 
 func (s strategy) validateHost(ctx context.Context, route *routev1.Route) field.ErrorList {
 	at := field.NewPath("spec", "host")
 	switch {
-	case route.Spec.Host == "" && route.Spec.WildcardPolicy != routev1.WildcardPolicySubdomain:
+	case route.Spec.Host == "" && !admit.Wildcard(route):
 		return field.ErrorList{field.InternalError(at, errors.New("the cluster's domain for apps could not be read; try again"))}
 	case route.Spec.Host == "" || route.Annotations[generatedAnnotation] == "true" && route.Spec.Subdomain == "":
 		return nil
 	}
+
 	who, _ := request.UserFrom(ctx)
-	decision, _, err := s.authorizer.Authorize(ctx, authorizer.AttributesRecord{
-		User: who, Verb: "create", ResourceRequest: true, APIGroup: routev1.GroupName, Resource: "routes", Subresource: "custom-host", Namespace: route.Namespace,
-	})
-	switch {
-	case decision == authorizer.DecisionAllow:
-		return nil
-	case err != nil:
-		return field.ErrorList{field.InternalError(at, err)}
-	}
-	return field.ErrorList{field.Forbidden(at, "choosing a host takes the right to create routes/custom-host; leave it out to have one generated")}
+	choose := authz.Act{Verb: "create", Group: routev1.GroupName, Resource: "routes", Subresource: "custom-host", Namespace: route.Namespace}
+	return require(ctx, s.authorizer, who, choose, at, "choosing a host takes the right to create routes/custom-host; leave it out to have one generated")
 }
 
-func (strategy) Warnings(_ context.Context, route *routev1.Route) []string {
+// require reports a field as forbidden, with advice, unless who may do act.
+func require(ctx context.Context, a authz.Authorizer, who user.Info, act authz.Act, at *field.Path, advice string) field.ErrorList {
+	allowed, err := authz.Allowed(ctx, a, who, act)
+	switch {
+	case err != nil:
+		return field.ErrorList{field.InternalError(at, err)}
+	case !allowed:
+		return field.ErrorList{field.Forbidden(at, advice)}
+	}
+	return nil
+}
+
+func (s strategy) Warnings(ctx context.Context, route *routev1.Route) []string {
 	settings := admit.Read(route)
-	warnings := settings.Warnings
-	if settings.Refusal != nil {
-		warnings = append(warnings, "the router will not admit this route: "+settings.Refusal.Message)
+	warnings, refusal := settings.Warnings, settings.Refusal
+	if admit.Wildcard(route) && s.wildcardsRefused(ctx) {
+		refusal = admit.WildcardsRefused
+	}
+
+	if refusal != nil {
+		warnings = append(warnings, "the router will not admit this route: "+refusal.Message)
 	}
 	if route.Spec.Subdomain != "" && route.Annotations[generatedAnnotation] != "true" {
 		warnings = append(warnings, "spec.subdomain has no effect, because spec.host is set")
 	}
 	return warnings
+}
+
+func (s strategy) wildcardsRefused(ctx context.Context) bool {
+	controller := &unstructured.Unstructured{}
+	controller.SetGroupVersionKind(operatorv1.GroupVersion.WithKind("IngressController"))
+	return s.live.Get(ctx, inputs.ControllerKey, controller) == nil && !inputs.AllowsWildcards(controller)
 }
 
 type statusStrategy struct {

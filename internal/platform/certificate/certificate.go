@@ -29,11 +29,9 @@ const (
 	RouterSecretName = "slipway-router-tls"
 	// Lifetime is that of a serving certificate, which is renewed in its last third.
 	Lifetime = 90 * 24 * time.Hour
-	// RouterDir is the folder, within that of the platform's certificate, that holds the router's.
-	RouterDir = "router"
 )
 
-// Keeper keeps tls.crt, tls.key and ca.crt in Dir valid for Hosts, and those in RouterDir for RouterHosts.
+// Keeper keeps tls.crt, tls.key and ca.crt in Dir valid for Hosts, and the router's Secret for RouterHosts.
 type Keeper struct {
 	Secrets            corev1client.SecretInterface
 	Dir                string
@@ -54,14 +52,10 @@ func (k Keeper) Ensure(ctx context.Context, now time.Time) (newAuthority bool, e
 		return false, err
 	}
 
-	router, err := k.update(ctx, RouterSecretName, func(data map[string][]byte) error {
+	_, err = k.update(ctx, RouterSecretName, func(data map[string][]byte) error {
 		return issueInto(data, pairIn(own, "ca"), k.RouterHosts, now)
 	})
 	if err != nil {
-		return false, err
-	}
-
-	if _, err := writeFiles(filepath.Join(k.Dir, RouterDir), router); err != nil {
 		return false, err
 	}
 	return writeFiles(k.Dir, own)

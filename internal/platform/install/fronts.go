@@ -18,7 +18,7 @@ import (
 // front of the platform. Each targetPort is the name of a listener.
 const FrontAnnotation = "slipway.internal/front"
 
-// The platform's listeners.
+// The listeners of the platform and the router.
 const (
 	APIPort       = "api"
 	RegistryPort  = "registry"
@@ -27,8 +27,8 @@ const (
 	ConsolePort   = "console"
 )
 
-// PodPorts are the listeners' numbers in a pod.
-var PodPorts = map[string]int32{APIPort: 9443, RegistryPort: 5000, RouterPort: 8080, RouterTLSPort: 8443, ConsolePort: 9000}
+// PodPorts are the numbers of the platform's listeners in a pod.
+var PodPorts = map[string]int32{APIPort: 9443, RegistryPort: 5000, ConsolePort: 9000}
 
 var podLabels = map[string]string{"app.kubernetes.io/name": Name}
 

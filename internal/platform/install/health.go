@@ -73,7 +73,7 @@ func (c *Cluster) health(ctx context.Context) error {
 			return apply.NotYet("pod %s: %v", pod.Name, err)
 		}
 	}
-	return nil
+	return c.routerHealth(ctx)
 }
 
 // trouble says why a pod is stuck, if it is.

@@ -47,6 +47,7 @@ func Plan(contents Contents, image string, v Values) ([]Object, error) {
 	typed := append(workload(image, v), &corev1.ConfigMap{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: own(valuesName), Data: map[string]string{valuesKey: string(saved)},
 	})
+	typed = append(typed, routerWorkload(image, v)...)
 	for _, role := range roles {
 		typed = append(typed, inPods.binding(role))
 	}

@@ -34,6 +34,7 @@ var (
 		kindV1("rbac.authorization.k8s.io", "RoleBinding"),
 		kindV1("rbac.authorization.k8s.io", "Role"),
 		kindV1("policy", "PodDisruptionBudget"),
+		kindV1("networking.k8s.io", "IngressClass"),
 		kindV1("", "Service"),
 	}
 

@@ -23,7 +23,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/slipway-project/slipway/internal/platform"
-	"github.com/slipway-project/slipway/internal/platform/certificate"
 	"github.com/slipway-project/slipway/internal/platform/install"
 	"github.com/slipway-project/slipway/test/testcluster"
 )
@@ -115,7 +114,6 @@ func (p *Platform) prepare(parts []platform.Part) (platform.Options, error) {
 	trust := &tls.Config{RootCAs: roots, ServerName: install.ServiceHost, MinVersion: tls.VersionTLS12}
 	p.client = &http.Client{Timeout: testcluster.Patience, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: trust}}
 	return opts, errors.Join(free.Close(), clientcmd.WriteToFile(*identity, opts.Kubeconfig),
-		os.CopyFS(filepath.Join(dir, certificate.RouterDir), os.DirFS(filepath.Join(p.Dir, "pki", "platform", certificate.RouterDir))),
 		os.WriteFile(filepath.Join(dir, "tls.crt"), chain, 0o600),
 		os.WriteFile(filepath.Join(dir, "ca.crt"), chain, 0o600),
 		os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600))

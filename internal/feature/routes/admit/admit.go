@@ -3,7 +3,8 @@ package admit
 
 import (
 	"cmp"
-	"fmt"
+	"crypto/tls"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -21,50 +22,102 @@ const ClaimedAnnotation = "slipway.internal/host-claimed"
 // Refusal says why a route is not served.
 type Refusal struct{ Reason, Message string }
 
-// Verdict is a route's fate. It is admitted if Refusal is nil.
+// WildcardsRefused is the fate of a wildcard route where they are not allowed.
+var WildcardsRefused = &Refusal{"RouteNotAdmitted",
+	"wildcard routes are not allowed; an administrator can set routeAdmission.wildcardPolicy of the IngressController to WildcardsAllowed"}
+
+// ErrPending says that a Secret has not been read yet.
+var ErrPending = errors.New("the Secret has not been read yet")
+
+// Inputs are what verdicts depend on besides the routes.
+type Inputs interface {
+	WildcardsAllowed() bool
+	// Certificate returns the one in a Secret.
+	Certificate(secret types.NamespacedName) (*tls.Certificate, error)
+}
+
+// Verdict is a route's fate. It is admitted if Refusal is nil and it is not Pending.
 type Verdict struct {
 	Route    *routev1.Route
 	Settings *Settings
-	Refusal  *Refusal
+	// Certificate is nil for the router's own.
+	Certificate *tls.Certificate
+	Refusal     *Refusal
+	Pending     bool
 
 	claimed time.Time
 }
 
-// Judge remembers each route's settings until the route changes. It is not for concurrent use.
-type Judge struct{ known map[types.UID]Verdict }
+// Admitter remembers each route's settings until the route changes. It is not for concurrent use.
+type Admitter struct{ known map[types.UID]Verdict }
 
 // Decide returns a verdict for each route, oldest claim first. The oldest claim
 // gives a host to its project, and a path of that host to its route.
-func (j *Judge) Decide(routes []routev1.Route) []Verdict {
-	verdicts, known := make([]Verdict, 0, len(routes)), make(map[types.UID]Verdict, len(routes))
-	for i := range routes {
-		route := &routes[i]
-		if records.Unreadable(route) {
-			continue
-		}
-		v, seen := j.known[route.UID]
-		if !seen || v.Route.ResourceVersion != route.ResourceVersion {
-			v = Verdict{Settings: Read(route), claimed: claimedAt(route)}
-		}
-		v.Route, v.Refusal = route, v.Settings.Refusal
-		verdicts, known[route.UID] = append(verdicts, v), v
-	}
-	j.known = known
+func (a *Admitter) Decide(routes []*routev1.Route, in Inputs) []Verdict {
+	verdicts := a.read(routes)
 	slices.SortFunc(verdicts, func(a, b Verdict) int {
 		return cmp.Or(a.claimed.Compare(b.claimed), cmp.Compare(a.Route.UID, b.Route.UID))
 	})
-	holders := map[string][]*routev1.Route{}
+
+	granted := claims{hosts: map[string][]*routev1.Route{}, domains: map[string][]*routev1.Route{}}
 	for i := range verdicts {
 		v := &verdicts[i]
-		host := v.Route.Spec.Host
+		if Wildcard(v.Route) && !in.WildcardsAllowed() {
+			v.Refusal = WildcardsRefused
+			continue
+		}
+
 		// A route with a fault keeps its claim, so that a slip in a certificate does not give the host away.
-		if clash := clash(v.Route, holders[host]); clash != "" {
-			v.Refusal = &Refusal{"HostAlreadyClaimed", clash}
-		} else {
-			holders[host] = append(holders[host], v.Route)
+		if conflict := granted.claim(v.Route); conflict != "" {
+			v.Refusal = &Refusal{"HostAlreadyClaimed", conflict}
+		}
+		if v.Refusal == nil {
+			v.findCertificate(in)
 		}
 	}
 	return verdicts
+}
+
+// read returns what can be said of each route by itself.
+func (a *Admitter) read(routes []*routev1.Route) []Verdict {
+	verdicts, known := make([]Verdict, 0, len(routes)), make(map[types.UID]Verdict, len(routes))
+	for _, route := range routes {
+		if records.Unreadable(route) {
+			continue
+		}
+
+		v, seen := a.known[route.UID]
+		if !seen || v.Route.ResourceVersion != route.ResourceVersion {
+			settings := Read(route)
+			v = Verdict{Settings: settings, Refusal: settings.Refusal, Certificate: settings.Certificate, claimed: claimedAt(route)}
+		}
+		v.Route = route
+		verdicts, known[route.UID] = append(verdicts, v), v
+	}
+	a.known = known
+	return verdicts
+}
+
+func (v *Verdict) findCertificate(in Inputs) {
+	name := ExternalCertificate(v.Route)
+	if name == "" {
+		return
+	}
+
+	var err error
+	v.Certificate, err = in.Certificate(types.NamespacedName{Namespace: v.Route.Namespace, Name: name})
+	v.Pending = errors.Is(err, ErrPending)
+	if err != nil && !v.Pending {
+		v.Refusal = &Refusal{"ExternalCertificateValidationFailed", err.Error()}
+	}
+}
+
+// ExternalCertificate returns the name of the Secret that holds a route's certificate, if one does.
+func ExternalCertificate(route *routev1.Route) string {
+	if route.Spec.TLS == nil || route.Spec.TLS.ExternalCertificate == nil {
+		return ""
+	}
+	return route.Spec.TLS.ExternalCertificate.Name
 }
 
 func claimedAt(route *routev1.Route) time.Time {
@@ -72,20 +125,6 @@ func claimedAt(route *routev1.Route) time.Time {
 		return at
 	}
 	return route.CreationTimestamp.Time
-}
-
-func clash(route *routev1.Route, holders []*routev1.Route) string {
-	for _, older := range holders {
-		switch {
-		case older.Namespace != route.Namespace:
-			return fmt.Sprintf("a route in another project has an older claim to %s; choose another host", route.Spec.Host)
-		case Prefix(older) == Prefix(route):
-			return fmt.Sprintf("route %s has an older claim to %s%s", older.Name, route.Spec.Host, route.Spec.Path)
-		case older.Spec.TLS != nil && route.Spec.TLS != nil && (Passthrough(older) || Passthrough(route)):
-			return fmt.Sprintf("route %s has an older claim to %s, and a passthrough route cannot share a host's TLS", older.Name, route.Spec.Host)
-		}
-	}
-	return ""
 }
 
 // Prefix returns a route's path without a final slash.

@@ -15,10 +15,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-project/slipway/internal/feature/routes/admit"
 )
+
+const project = "shop"
 
 // rig is a router on loopback, with test servers for pods.
 type rig struct {
@@ -27,9 +32,16 @@ type rig struct {
 	plain, secure net.Listener
 	client        *http.Transport
 
-	routes   []routev1.Route
-	services []corev1.Service
-	slices   []discoveryv1.EndpointSlice
+	snapshot
+}
+
+// wildcards is the admit.Inputs of a cluster that allows them, and has no Secrets.
+type wildcards struct{}
+
+func (wildcards) WildcardsAllowed() bool { return true }
+
+func (wildcards) Certificate(types.NamespacedName) (*tls.Certificate, error) {
+	return nil, admit.ErrPending
 }
 
 func must[T any](value T, err error) T {
@@ -48,7 +60,8 @@ var routerPair, _, _ = keyPair("router")
 
 func newRig(t testing.TB) *rig {
 	r := &rig{t: t, plain: must(net.Listen("tcp", "127.0.0.1:0")), secure: must(net.Listen("tcp", "127.0.0.1:0"))}
-	r.Router = &Router{TLSPort: "8443", Certificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &routerPair, nil }}
+	r.Router = newRouter(func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &routerPair, nil }, "8443", 0)
+	r.inputs = wildcards{}
 	r.client = &http.Transport{MaxIdleConnsPerHost: 64, TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
 		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
 			if strings.HasSuffix(address, ":443") {
@@ -68,11 +81,11 @@ func newRig(t testing.TB) *rig {
 	return r
 }
 
-func (r *rig) sync() { r.update(r.routes, newDirectory(r.services, r.slices)) }
+func (r *rig) sync() { r.update(r.snapshot) }
 
 // route adds a route from the YAML of its spec, and pairs of haproxy annotations.
 func (r *rig) route(spec string, annotations ...string) {
-	route := routev1.Route{ObjectMeta: metav1.ObjectMeta{UID: uuid.NewUUID(), Annotations: map[string]string{}}}
+	route := &routev1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: project, UID: uuid.NewUUID(), Annotations: map[string]string{}}}
 	if err := yaml.UnmarshalStrict([]byte("{"+spec+"}"), &route.Spec); err != nil {
 		r.t.Fatal(err)
 	}
@@ -86,9 +99,9 @@ func (r *rig) route(spec string, annotations ...string) {
 // pod puts a server behind a service.
 func (r *rig) pod(service string, server *httptest.Server) *httptest.Server {
 	r.t.Cleanup(server.Close)
-	r.services = append(r.services, corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: service}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
-	r.slices = append(r.slices, discoveryv1.EndpointSlice{
-		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{discoveryv1.LabelServiceName: service}},
+	r.services = append(r.services, &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: project, Name: service}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
+	r.slices = append(r.slices, &discoveryv1.EndpointSlice{
+		ObjectMeta: metav1.ObjectMeta{Namespace: project, Labels: map[string]string{discoveryv1.LabelServiceName: service}},
 		Endpoints:  []discoveryv1.Endpoint{{Addresses: []string{"127.0.0.1"}}},
 		Ports:      []discoveryv1.EndpointPort{{Port: new(int32(server.Listener.Addr().(*net.TCPAddr).Port))}},
 	})

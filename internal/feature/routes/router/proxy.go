@@ -1,167 +1,219 @@
 package router
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"io"
-	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/http/httputil"
-	"net/url"
-	"strconv"
+	"net/netip"
 	"strings"
-
-	"github.com/slipway-project/slipway/internal/feature/routes/admit"
+	"sync"
+	"time"
 )
 
-var forwardedHeaders = [...]string{"X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Proto", "Forwarded"}
+// exchange is one request on its way through the router. It is the transport of its own reverse proxy.
+type exchange struct {
+	proxy  httputil.ReverseProxy
+	target *target
+	pods   picker
 
-func (t *target) rewrite(r *httputil.ProxyRequest) {
-	r.Out.URL.RawQuery = r.In.URL.RawQuery // The router reads no query, so the app gets it as it came.
-	delete(r.Out.Header, "Proxy")          // CGI programs would take it for HTTP_PROXY.
-	t.forward(r.In, r.Out.Header)
-	if t.Rewrite != "" {
-		t.rewritePath(r.Out.URL)
-	}
-	apply(t.RequestHeaders, r.Out.Header)
-	if host := r.Out.Header["Host"]; len(host) > 0 {
-		r.Out.Host = host[0]
-	}
+	in *http.Request
+	w  http.ResponseWriter
+	// upload is nil if the request has no body.
+	upload *upload
+	// last is the latest attempt that was followed.
+	last *attempt
+	// abandoned is set if the rest of the upload is of no use.
+	abandoned bool
 }
 
-// forward tells the app who asked, and how.
-func (t *target) forward(in *http.Request, out http.Header) {
-	client, _, _ := net.SplitHostPort(in.RemoteAddr)
-	_, port, _ := strings.Cut(in.Host, ":")
-	scheme, usual := "http", "80"
-	if in.TLS != nil {
-		scheme, usual = "https", "443"
+func (r *Router) proxy(w http.ResponseWriter, req *http.Request, t *target, client netip.AddrPort) {
+	now := time.Now()
+	if !t.limiter.acquire(client, now) {
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, "Your address has reached this route's rate limit.", http.StatusTooManyRequests)
+		return
 	}
-	node, host := client, in.Host
-	if strings.Contains(client, ":") {
-		node = `"[` + client + `]"`
-	}
-	if strings.ContainsAny(host, ":;,=") {
-		host = strconv.Quote(host)
-	}
-	ours := []string{client, in.Host, cmp.Or(port, usual), scheme, "for=" + node + ";host=" + host + ";proto=" + scheme}
-	for i, name := range forwardedHeaders {
-		switch theirs := in.Header[name]; {
-		case t.Forwarded == "never" && theirs == nil:
-		case t.Forwarded == "replace" || theirs == nil:
-			out[name] = ours[i : i+1 : i+1]
-		case t.Forwarded == "append":
-			out[name] = append(theirs[:len(theirs):len(theirs)], ours[i])
-		default:
-			out[name] = theirs
-		}
-	}
-}
+	defer t.limiter.release(client)
 
-// rewritePath swaps the route's path for the target, and leaves the escapes in the rest as they are.
-func (t *target) rewritePath(u *url.URL) {
-	swap := func(path string) string {
-		rest, found := strings.CutPrefix(path, t.prefix)
-		switch {
-		case !found:
-			return path
-		case rest == "":
-			return t.Rewrite
-		}
-		return strings.TrimSuffix(t.Rewrite, "/") + rest
+	x := &exchange{target: t, in: req, w: w, pods: picker{router: r, target: t, client: client.Addr(), session: t.session(req), began: now}}
+	x.proxy = httputil.ReverseProxy{Rewrite: t.rewrite, Transport: x, BufferPool: buffers{}, ErrorHandler: x.fail, ErrorLog: quiet}
+	if req.ContentLength != 0 {
+		// Otherwise the server discards the rest of the body as soon as the answer starts.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		x.upload = &upload{source: req.Body}
 	}
-	if u.Path = swap(u.Path); u.RawPath != "" {
-		u.RawPath = swap(u.RawPath)
-	}
-}
 
-func apply(actions []admit.Header, header http.Header) {
-	for _, h := range actions {
-		if delete(header, h.Name); h.Value != "" {
-			header[h.Name] = []string{h.Value}
-		}
+	x.proxy.ServeHTTP(w, req)
+	if x.upload != nil && !x.upload.complete() && !x.abandoned {
+		x.finishUpload()
 	}
 }
 
 // RoundTrip sends the request to a pod, and to another if that is safe after a failure.
-func (t *target) RoundTrip(req *http.Request) (*http.Response, error) {
-	remembered := t.remembered(req)
-	p := remembered
-	if p == nil {
-		p = t.pick(req.RemoteAddr)
-	}
-	if req.Body != nil {
-		req.Body = io.NopCloser(req.Body) // A failed attempt would close it. The proxy does that in the end.
-	}
-	var failed []*pool
+func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 	for {
-		req.URL.Scheme, req.URL.Host = p.scheme, p.address
-		response, err := p.transport.RoundTrip(req)
-		if err == nil {
-			t.decorate(response.Header, req.TLS != nil, p, p != remembered)
-			return response, nil
-		}
-		failed = append(failed, p)
-		if p = t.another(failed); p == nil || !repeatable(req, err) {
+		p, err := x.pods.next(req.Context())
+		if err != nil {
 			return nil, err
 		}
-		req = req.Clone(req.Context()) // The failed transport may still be reading the old one.
+
+		response, err := x.send(req, p)
+		if err == nil {
+			x.accept(response, p)
+			return response, nil
+		}
+		if !x.repeatable(req, err) {
+			return nil, err
+		}
+
+		x.pods.failed(p, err)
+		req = req.Clone(req.Context()) // The failed transport may still hold the old one.
 	}
 }
 
-func repeatable(req *http.Request, err error) bool {
-	if req.Context().Err() != nil {
+func (x *exchange) send(req *http.Request, p *pool) (*http.Response, error) {
+	req.URL.Scheme, req.URL.Host = "http", p.address
+	if x.safe() {
+		return p.transport.RoundTrip(req)
+	}
+
+	if x.upload != nil {
+		req.Body = x.upload.reader()
+	} else {
+		hideIdempotencyKeys(req.Header)
+	}
+
+	a := &attempt{uploads: x.upload != nil, sent: make(chan struct{})}
+	x.last = a
+	trace := &httptrace.ClientTrace{GotConn: a.begin, WroteRequest: func(httptrace.WroteRequestInfo) { a.end(flushLinger) }}
+	response, err := p.transport.RoundTrip(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
+	if err == nil {
+		return response, nil
+	}
+
+	a.end(0)
+	if a.conn != nil && a.conn.missedRequest() {
+		err = errors.Join(errUnreached, err)
+	}
+	return nil, err
+}
+
+// hideIdempotencyKeys keeps net/http from sending a POST twice on their strength. Names of headers know no case.
+func hideIdempotencyKeys(header http.Header) {
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, found := header[name]; found {
+			delete(header, name)
+			header[strings.ToLower(name)] = values
+		}
+	}
+}
+
+// safe reports whether the request does no harm if a pod gets it twice.
+func (x *exchange) safe() bool {
+	method := x.in.Method
+	return x.upload == nil && (method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions)
+}
+
+func (x *exchange) repeatable(req *http.Request, err error) bool {
+	if req.Context().Err() != nil || x.upload != nil && !x.upload.replayable() {
 		return false
 	}
-	return errors.Is(err, errUnreached) || harmless(req) && !errors.Is(err, context.DeadlineExceeded)
+	return errors.Is(err, errUnreached) || x.safe() && !errors.Is(err, context.DeadlineExceeded)
 }
 
-func harmless(req *http.Request) bool {
-	return req.Body == nil && (req.Method == http.MethodGet || req.Method == http.MethodHead || req.Method == http.MethodOptions)
-}
-
-// remembered returns the pod that the client's cookie names, if it is still there.
-func (t *target) remembered(req *http.Request) *pool {
-	if t.Cookie == "" || req.Header["Cookie"] == nil {
-		return nil
+// accept prepares for passing a pod's answer on.
+func (x *exchange) accept(response *http.Response, p *pool) {
+	x.target.decorate(response.Header, x.in.TLS != nil, p.id, x.pods.session)
+	x.w.Header()["Content-Type"] = nil // If the app names no type, the router must not guess one.
+	if x.upload == nil || x.upload.complete() {
+		return
 	}
-	if cookie, err := req.Cookie(t.Cookie); err == nil {
-		for _, p := range t.pools {
-			if p.id == cookie.Value {
-				return p
+
+	x.proxy.FlushInterval = -1 // The client may wait for this answer before it sends more.
+	if response.StatusCode >= http.StatusMultipleChoices || response.StatusCode == http.StatusSwitchingProtocols {
+		x.abandonUpload()
+	}
+}
+
+// abandonUpload lets the upload end with the answer. The client's connection is then of no further use.
+func (x *exchange) abandonUpload() {
+	x.abandoned = true
+	x.w.Header().Set("Connection", "close")
+	if x.last != nil {
+		x.last.end(0)
+	}
+}
+
+// finishUpload passes on the rest of a body that the pod has already answered in full.
+func (x *exchange) finishUpload() {
+	client := http.NewResponseController(x.w)
+	_ = client.Flush()
+
+	for done := false; !done; {
+		before := x.upload.progress()
+		select {
+		case <-x.last.sent:
+			done = true
+		case <-time.After(stallTimeout):
+			if x.upload.progress() == before {
+				x.last.end(0)
+				panic(http.ErrAbortHandler)
 			}
 		}
 	}
-	return nil
-}
 
-func (t *target) decorate(header http.Header, secure bool, p *pool, newPod bool) {
-	if t.Cookie != "" && newPod {
-		attributes := ""
-		if secure {
-			attributes = "; Secure; SameSite=" + t.SameSite
+	// What the pod did not take must not be read as the client's next request.
+	if !x.upload.complete() {
+		_ = client.SetReadDeadline(time.Now().Add(stallTimeout))
+		if x.in.Body.Close() != nil {
+			panic(http.ErrAbortHandler)
 		}
-		header["Set-Cookie"] = append(header["Set-Cookie"], t.Cookie+"="+p.id+"; Path=/; HttpOnly"+attributes)
 	}
-	if t.HSTS != "" && secure {
-		header["Strict-Transport-Security"] = []string{t.HSTS}
-	}
-	apply(t.ResponseHeaders, header)
 }
 
 // fail keeps the error, with its addresses, from the client.
-func fail(w http.ResponseWriter, _ *http.Request, err error) {
+func (x *exchange) fail(w http.ResponseWriter, _ *http.Request, err error) {
+	if x.upload != nil && !x.upload.complete() {
+		x.abandonUpload()
+	}
+
 	switch {
+	case errors.Is(err, errNoPod):
+		http.Error(w, "Application is not available: the route's service has no ready pod on that port. See `oc get pods`.", http.StatusServiceUnavailable)
 	case errors.Is(err, errUnreached):
-		http.Error(w, "Application is not available: its pods do not accept connections on the route's port.", http.StatusServiceUnavailable)
+		http.Error(w, "Application is not available: its pods do not accept connections on the route's port, or a network policy keeps the router out.", http.StatusServiceUnavailable)
 	case errors.Is(err, context.DeadlineExceeded):
-		http.Error(w, "The application did not answer in time.", http.StatusGatewayTimeout)
+		http.Error(w, "The application did not answer in time. The annotation haproxy.router.openshift.io/timeout gives it longer.", http.StatusGatewayTimeout)
 	case errors.As(err, new(x509.UnknownAuthorityError)), errors.As(err, new(x509.CertificateInvalidError)), errors.As(err, new(*tls.CertificateVerificationError)):
-		http.Error(w, "The application's certificate is not trusted. See the route's destinationCACertificate.", http.StatusBadGateway)
+		http.Error(w, "The application's certificate is not trusted. It must be the service's serving certificate, or come from the route's destinationCACertificate.", http.StatusBadGateway)
 	default:
 		http.Error(w, "The application did not give a valid answer.", http.StatusBadGateway)
 	}
+}
+
+// attempt follows one try of a request that must not be repeated blindly.
+type attempt struct {
+	uploads bool
+	conn    *podConn
+	// sent is closed once the transport has stopped writing the request.
+	sent chan struct{}
+	once sync.Once
+}
+
+func (a *attempt) begin(info httptrace.GotConnInfo) {
+	a.conn, _ = info.Conn.(*podConn)
+	a.conn.beginRequest(a.uploads)
+}
+
+func (a *attempt) end(linger time.Duration) {
+	a.once.Do(func() {
+		if a.conn != nil {
+			a.conn.endUpload(linger)
+		}
+		close(a.sent)
+	})
 }

@@ -10,11 +10,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	routev1 "github.com/openshift/api/route/v1"
-	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 func TestHostsAndPaths(t *testing.T) {
@@ -26,6 +21,10 @@ func TestHostsAndPaths(t *testing.T) {
 	r.route("host: shop, path: /old/, to: {name: api}", "rewrite-target", "/")
 	r.route("host: shop, path: /staff, to: {name: api}", "ip_allowlist", "192.0.2.0/24")
 	r.route("host: shop, path: /us, to: {name: api}", "ip_whitelist", "192.0.2.1 127.0.0.0/8")
+	r.route("host: shop, path: /both, to: {name: api}", "ip_allowlist", "192.0.2.1", "ip_whitelist", "127.0.0.0/8")
+	r.route("host: any.example, wildcardPolicy: Subdomain, to: {name: web}")
+	r.route("host: api.example, path: /v1, to: {name: api}")
+	r.route("host: later, to: {name: web}, tls: {termination: edge, externalCertificate: {name: unread}}")
 	r.route("host: empty, to: {name: none}")
 	for url, want := range map[string]string{
 		"http://SHOP.:8080/?a=1;b":  "200 web /?a=1;b",
@@ -37,6 +36,12 @@ func TestHostsAndPaths(t *testing.T) {
 		"http://shop/staff/":        "403",
 		"http://shop/api/..//staff": "403",
 		"http://shop/us":            "200 api",
+		"http://shop/both":          "403",
+		"http://a.example/":         "200 web",
+		"http://api.example/v1":     "200 api",
+		"http://api.example/v2":     "200 web",
+		"http://a.b.example/":       "503",
+		"https://later/":            "503",
 		"http://other/":             "503 Application is not available: no route",
 		"https://shop/":             "503 Application is not available: no route",
 		"http://empty/":             "503 Application is not available: the route's service has no ready pod",
@@ -165,37 +170,13 @@ func TestAWebSocketOutlivesItsTable(t *testing.T) {
 		request := must(http.NewRequest(http.MethodGet, url, nil))
 		request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}
 		socket := must(r.client.RoundTrip(request)).Body.(io.ReadWriteCloser)
-		r.update(nil, directory{})
+		r.update(snapshot{})
 		fmt.Fprint(socket, "ping")
 		if got := string(must(io.ReadAll(io.LimitReader(socket, 4)))); got != "ping" {
 			t.Errorf("%s echoed %q", url, got)
 		}
 		_ = socket.Close()
 		r.sync()
-	}
-}
-
-func TestPortsAndReadiness(t *testing.T) {
-	service := corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "web", Port: 80}, {Name: "admin", Port: 90}}}}
-	slices := []discoveryv1.EndpointSlice{{
-		Ports: []discoveryv1.EndpointPort{{Name: new("admin"), Port: new(int32(9090))}, {Name: new("web"), Port: new(int32(8080))}},
-		Endpoints: []discoveryv1.Endpoint{
-			{Addresses: []string{"starting"}, Conditions: discoveryv1.EndpointConditions{Ready: new(false), Serving: new(false)}},
-			{Addresses: []string{"stopping"}, Conditions: discoveryv1.EndpointConditions{Ready: new(false), Serving: new(true)}},
-			{Addresses: []string{"ready"}},
-		},
-	}}
-	addresses := func(port *routev1.RoutePort) string {
-		return strings.Join(newDirectory([]corev1.Service{service}, slices).addresses(types.NamespacedName{}, port), " ")
-	}
-	for port, want := range map[string]string{"admin": "ready:9090", "9090": "ready:9090", "90": "ready:9090", "none": ""} {
-		if got := addresses(&routev1.RoutePort{TargetPort: intstr.Parse(port)}); got != want {
-			t.Errorf("port %s: got %q, want %q", port, got, want)
-		}
-	}
-	slices[0].Endpoints = slices[0].Endpoints[:2]
-	if got := addresses(nil); got != "stopping:8080" {
-		t.Errorf("with no ready pod: got %q", got)
 	}
 }
 

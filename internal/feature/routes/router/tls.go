@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync"
 	"time"
 )
 
@@ -32,10 +33,11 @@ func (r *Router) splitTLS(ctx context.Context, inner net.Listener) net.Listener 
 	l := &terminated{Listener: inner, conns: make(chan net.Conn), closed: make(chan struct{})}
 	// No HTTP/2: a browser would reuse one host's connection for a passthrough host under the same certificate.
 	config := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}, GetCertificate: r.certificate}
-	sort := func(conn net.Conn) {
+
+	dispatch := func(conn net.Conn) {
 		host, hello := readHello(conn)
-		if s := r.table.Load().hosts[host]; s != nil && s.passthrough != nil {
-			s.passthrough.tunnel(ctx, conn, hello)
+		if s := r.table.Load().site(host); s != nil && s.passthrough != nil {
+			r.tunnel(ctx, s.passthrough, conn, hello)
 			return
 		}
 		select {
@@ -44,12 +46,13 @@ func (r *Router) splitTLS(ctx context.Context, inner net.Listener) net.Listener 
 			_ = conn.Close()
 		}
 	}
+
 	go func() {
 		defer close(l.closed)
 		for {
 			switch conn, err := inner.Accept(); {
 			case err == nil:
-				go sort(conn)
+				go dispatch(conn)
 			case errors.Is(err, net.ErrClosed):
 				return
 			default:
@@ -62,10 +65,10 @@ func (r *Router) splitTLS(ctx context.Context, inner net.Listener) net.Listener 
 
 func (r *Router) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	host, _ := splitHost(hello.ServerName)
-	if s := r.table.Load().hosts[host]; s != nil && s.certificate != nil {
+	if s := r.table.Load().site(host); s != nil && s.certificate != nil {
 		return s.certificate, nil
 	}
-	return r.Certificate(hello)
+	return r.defaultCertificate(hello)
 }
 
 // replayed is a connection that is read through another reader.
@@ -94,29 +97,39 @@ func readHello(conn net.Conn) (host string, read *bytes.Buffer) {
 }
 
 // tunnel joins a client to a pod until both have finished, or the router stops.
-func (t *target) tunnel(ctx context.Context, client net.Conn, hello io.Reader) {
+func (r *Router) tunnel(ctx context.Context, t *target, client net.Conn, hello io.Reader) {
 	defer func() { _ = client.Close() }()
-	from := client.RemoteAddr().String()
-	if len(t.turns) == 0 || !t.allows(from) {
+	from := clientAddress(client.RemoteAddr().String())
+	if !t.allows(from.Addr()) || !t.limiter.acquire(from, time.Now()) {
 		return
 	}
-	var failed []*pool
-	for p := t.pick(from); p != nil; p = t.another(failed) {
-		pod, err := dialer.DialContext(ctx, "tcp", p.address)
-		if err != nil {
-			failed = append(failed, p)
-			continue
-		}
-		defer context.AfterFunc(ctx, func() { _, _ = pod.Close(), client.Close() })()
-		sent := make(chan struct{})
-		go func() {
-			defer close(sent)
-			relay(pod, io.MultiReader(hello, client))
-		}()
-		relay(client, pod)
-		<-sent
-		_ = pod.Close()
+	defer t.limiter.release(from)
+
+	pod, err := r.connect(ctx, &picker{router: r, target: t, client: from.Addr(), began: time.Now()})
+	if err != nil {
 		return
+	}
+	defer func() { _ = pod.Close() }()
+	defer context.AfterFunc(ctx, func() { _, _ = pod.Close(), client.Close() })()
+
+	var sending sync.WaitGroup
+	sending.Go(func() { relay(pod, io.MultiReader(hello, client)) })
+	relay(client, pod)
+	sending.Wait()
+}
+
+func (r *Router) connect(ctx context.Context, pods *picker) (net.Conn, error) {
+	for {
+		p, err := pods.next(ctx)
+		if err != nil {
+			return nil, err
+		}
+
+		conn, err := r.dialer.DialContext(ctx, "tcp", p.address)
+		if err == nil {
+			return conn, nil
+		}
+		pods.failed(p, errors.Join(errUnreached, err))
 	}
 }
 

@@ -4,6 +4,9 @@ metadata:
   name: slipway-system
   labels:
     pod-security.kubernetes.io/enforce: restricted
+    # Network policies admit the router's pods by these.
+    policy-group.network.openshift.io/ingress: ""
+    network.openshift.io/policy-group: ingress
 ---
 # What any aggregated API server needs, and the records.
 apiVersion: rbac.authorization.k8s.io/v1
