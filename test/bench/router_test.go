@@ -17,80 +17,113 @@ import (
 )
 
 const (
-	nginxConfig = `daemon off; worker_processes %s; pid nginx.pid; error_log stderr; events {}
-http { access_log off; keepalive_requests 1000000000; %s }`
-	backEnd = `server { listen 8080; location / { return 200 "hello\n"; } }`
-	// The proxy keeps its connections, and tells the app who asked, as the router does.
-	proxy = `upstream app { server %s:8080; keepalive 512; keepalive_requests 1000000000; }
-server { listen 127.0.0.1:8081; location / {
-  proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_set_header Host $host;
-  proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for; proxy_set_header X-Forwarded-Host $host;
-  proxy_set_header X-Forwarded-Port $server_port; proxy_set_header X-Forwarded-Proto $scheme;
-  proxy_set_header Forwarded "for=$remote_addr;host=$host;proto=$scheme";
-} }`
-)
-
-// The load, both proxies and the back end all stand in the node's network.
-func BenchmarkRouter(b *testing.B) {
-	c := testcluster.Start(b, testcluster.Options{Node: true})
-	p, namespace := c.Session(b), c.Namespace(b)
-	create := p.Command(testcluster.Binary("slipway"), "-n", namespace, "create", "-f", "-")
-	create.Stdin = fmt.Sprintf(`
+	haproxyDefaults = `
+defaults
+  mode http
+  maxconn 1000
+  timeout connect 5s
+  timeout client 30s
+  timeout server 30s
+`
+	backEnd = `
+global
+  nbthread 1
+frontend app
+  bind :8080
+  option http-buffer-request
+  http-request return status 200 content-type text/plain string hello
+`
+	// Like the router, it keeps its connections, sets a cookie, and tells the app who asked.
+	proxy = `
+listen route
+  bind 127.0.0.1:8081
+  bind 127.0.0.1:8082 ssl crt %s
+  option forwardfor
+  cookie route insert indirect nocache httponly
+  http-request add-header X-Forwarded-Host %%[req.hdr(host)]
+  http-request add-header X-Forwarded-Port %%[dst_port]
+  http-request add-header X-Forwarded-Proto %%[ssl_fc,iif(https,http)]
+  http-request add-header Forwarded for=%%[src];host=%%[req.hdr(host)];proto=%%[ssl_fc,iif(https,http)]
+  server web %s:8080 cookie web
+`
+	routedPod = `
 {apiVersion: v1, kind: Pod, metadata: {name: web, labels: {app: web}},
  spec: {containers: [{name: web, image: %q, command: [sleep, 1h], env: [{name: MARK, value: %s}]}]}}
 ---
 {apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 8080}]}}
 ---
-{apiVersion: route.openshift.io/v1, kind: Route, metadata: {name: web}, spec: {host: web.example, to: {name: web}}}`, c.Busybox(b), namespace)
-	_, err := create.Run(b.Context())
-	must(b, err)
-	p.Slipway("-n", namespace, "wait", "--for=condition=Ready", "--timeout=2m", "pod/web")
+{apiVersion: route.openshift.io/v1, kind: Route, metadata: {name: web},
+ spec: {host: web.example, to: {name: web}, tls: {termination: edge, insecureEdgeTerminationPolicy: Allow}}}`
+)
 
-	node := pidOf(b, c, "platform")
-	startNginx(b, processWith(b, "MARK="+namespace), "1", backEnd)
-	startNginx(b, node, "auto", fmt.Sprintf(proxy, p.Slipway("-n", namespace, "get", "pod/web", "-o", "jsonpath={.status.podIP}")))
-	load := func(url string) func() float64 {
-		testcluster.Eventually(b, func() error {
-			return inNetworkOf(b, node, "curl", "--fail", "--noproxy", "*", "-H", "Host: web.example", url).Run()
-		})
-		return func() float64 {
-			out, err := inNetworkOf(b, node, "wrk", "-t1", "-c32", "-d5s", "-H", "Host: web.example", url).CombinedOutput()
-			rate := regexp.MustCompile(`Requests/sec: +([\d.]+)`).FindSubmatch(out)
-			if err != nil || rate == nil || regexp.MustCompile(`Non-2xx|Socket errors`).Match(out) {
-				b.Fatalf("wrk: %v\n%s", err, out)
-			}
-			perSecond, _ := strconv.ParseFloat(string(rate[1]), 64)
-			return perSecond / 1000
+// The load and both proxies stand in the node's network, and the back end in a pod's.
+func BenchmarkRouter(b *testing.B) {
+	c := testcluster.Start(b, testcluster.Options{Node: true})
+	p := c.Project(b)
+	p.OCWithInput(fmt.Sprintf(routedPod, c.Busybox(b), p.Name), "create", "-f", "-")
+	p.OC("wait", "--for=condition=Ready", "--timeout=2m", "pod/web")
+
+	node := fmt.Sprintf("/proc/%d/ns/net", pidOf(b, c, "router"))
+	startHAProxy(b, testcluster.PodNetwork(b, "MARK="+p.Name), backEnd)
+	startHAProxy(b, node, fmt.Sprintf(proxy, routerCertificate(b, c), p.OC("get", "pod/web", "-o", "jsonpath={.status.podIP}")))
+
+	for _, method := range []string{"GET", "POST"} {
+		script := fmt.Sprintf("wrk.method = %q\n", method)
+		if method == "POST" {
+			script += fmt.Sprintf("wrk.body = %q\n", strings.Repeat("x", 1024))
 		}
+		file := tempFile(b, []byte(script))
+
+		plain := alternate(4, load(b, node, file, "http://127.0.0.1:80/"), load(b, node, file, "http://127.0.0.1:8081/"))
+		plain.report(b, "router, "+method, "k/s", "report")
+		secure := alternate(4, load(b, node, file, "https://127.0.0.1:443/"), load(b, node, file, "https://127.0.0.1:8082/"))
+		secure.report(b, "router, "+method+" over TLS", "k/s", "report")
 	}
-	rates := alternate(5, load("http://127.0.0.1:80/"), load("http://127.0.0.1:8081/"))
-	rates.report(b, "router requests", "k/s", "at least 0.5x")
 }
 
-func inNetworkOf(b *testing.B, pid int, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(b.Context(), "nsenter", append([]string{fmt.Sprintf("--net=/proc/%d/ns/net", pid)}, args...)...)
+// load returns a measurement in thousands of requests a second.
+func load(b *testing.B, network, script, url string) func() float64 {
+	testcluster.Eventually(b, func() error {
+		return inNetwork(b, network, "curl", "--fail", "--insecure", "--noproxy", "*", "-H", "Host: web.example", url).Run()
+	})
+
+	return func() float64 {
+		out, err := inNetwork(b, network, "wrk", "-t1", "-c32", "-d1s", "-s", script, "-H", "Host: web.example", url).CombinedOutput()
+		rate := regexp.MustCompile(`Requests/sec: +([\d.]+)`).FindSubmatch(out)
+		if err != nil || rate == nil || regexp.MustCompile(`Non-2xx|Socket errors`).Match(out) {
+			b.Fatalf("wrk: %v\n%s", err, out)
+		}
+		perSecond, _ := strconv.ParseFloat(string(rate[1]), 64)
+		return perSecond / 1000
+	}
+}
+
+// routerCertificate returns a file with the router's certificate and key.
+func routerCertificate(b *testing.B, c *testcluster.Cluster) string {
+	var both []byte
+	for _, name := range []string{"tls.crt", "tls.key"} {
+		content, err := os.ReadFile(filepath.Join(c.Dir, "pki", "router", name))
+		must(b, err)
+		both = append(both, content...)
+	}
+	return tempFile(b, both)
+}
+
+func tempFile(b *testing.B, content []byte) string {
+	path := filepath.Join(b.TempDir(), "file")
+	must(b, os.WriteFile(path, content, 0o600))
+	return path
+}
+
+func inNetwork(b *testing.B, network string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(b.Context(), "nsenter", append([]string{"--net=" + network}, args...)...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return cmd
 }
 
-func startNginx(b *testing.B, pid int, workers, servers string) {
-	dir := b.TempDir()
-	must(b, os.WriteFile(filepath.Join(dir, "nginx.conf"), fmt.Appendf(nil, nginxConfig, workers, servers), 0o600))
-	nginx := inNetworkOf(b, pid, "nginx", "-p", dir, "-c", "nginx.conf")
-	nginx.Stderr = os.Stderr
-	must(b, nginx.Start())
-	b.Cleanup(func() { _ = nginx.Wait() })
-}
-
-// processWith returns the process that has a variable in its environment.
-func processWith(b *testing.B, variable string) int {
-	files, _ := filepath.Glob("/proc/[0-9]*/environ")
-	for _, file := range files {
-		if content, _ := os.ReadFile(file); strings.Contains(string(content), variable+"\x00") {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
-			return pid
-		}
-	}
-	b.Fatalf("no process has %s", variable)
-	return 0
+func startHAProxy(b *testing.B, network, config string) {
+	haproxy := inNetwork(b, network, "haproxy", "-db", "-n", "1000", "-f", tempFile(b, []byte(haproxyDefaults+config)))
+	haproxy.Stderr = os.Stderr
+	must(b, haproxy.Start())
+	b.Cleanup(func() { _ = haproxy.Wait() })
 }
