@@ -78,9 +78,11 @@ func clientCommands() map[place][]clientCommand {
 		groupServices: {
 			services.NewMarketplace,
 			services.NewProvision,
+			services.NewInstances,
 			services.NewUpdate,
 			services.NewDeprovision,
 			services.NewBind,
+			services.NewCredentials,
 			services.NewRotate,
 			services.NewUnbind,
 			services.NewBroker,
