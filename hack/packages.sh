@@ -30,6 +30,7 @@ for purpose in "$@"; do
     bench)
       need haproxy haproxy
       need wrk wrk
+      need /usr/lib/podman/netavark netavark # buildah does not start without it.
       ;;
     guest)
       need qemu-system-x86_64 qemu-system-x86
