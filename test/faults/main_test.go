@@ -47,13 +47,14 @@ var scenarios = []scenario{
 	{name: "template-broker", play: templateBroker, covered: catalogWrites},
 	{name: "rollouts", play: rolloutsWithHook},
 	{name: "plain-rollouts", play: plainRollouts},
+	{name: "builds", play: triggeredBuilds},
 	{name: "operators", play: operatorsAtWork, clusterWide: true},
 	{name: "self-registration", play: selfRegistration, clusterWide: true, alone: true},
 	{name: "catalog-removal", play: catalogRemoval, clusterWide: true, alone: true},
 }
 
 var cluster = inprocess.Shared(withoutControllers(
-	inprocess.Named("apps", "bundle-broker", "catalog", "dialer", "images", "operators", "template-broker", "templates"))...)
+	inprocess.Named("apps", "builds", "bundle-broker", "catalog", "dialer", "images", "operators", "template-broker", "templates"))...)
 
 func withoutControllers(parts []platform.Part) []platform.Part {
 	for i := range parts {
