@@ -30,8 +30,8 @@ type life struct {
 	broker  *osbtest.Broker
 }
 
-func TestTheLifeOfAnInstallation(t *testing.T) {
-	t.Parallel()
+// newLife starts a cluster whose node has two versions of the platform's image.
+func newLife(t *testing.T) *life {
 	l := &life{T: t, cluster: testcluster.Start(t, testcluster.Options{Bare: true, Node: true})}
 	l.project = l.cluster.Session(t)
 	t.Cleanup(l.showLogs)
@@ -39,6 +39,12 @@ func TestTheLifeOfAnInstallation(t *testing.T) {
 	must(t, err)
 	l.cluster.LoadImage(t, image, built)
 	l.cluster.LoadImage(t, nextImage, built)
+	return l
+}
+
+func TestTheLifeOfAnInstallation(t *testing.T) {
+	t.Parallel()
+	l := newLife(t)
 	for _, chapter := range []struct {
 		name string
 		run  func()
