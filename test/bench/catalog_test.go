@@ -36,7 +36,7 @@ func BenchmarkCatalog(b *testing.B) {
 	if calls := len(broker.Requests(osbtest.Provision)) + len(broker.Requests(osbtest.Bind)); calls != 2*count*rounds {
 		b.Errorf("the broker got %d calls, want %d", calls, 2*count*rounds)
 	}
-	times.report(b, "provisions and binds", "s", "at most 2x")
+	times.report(b, "provisions and binds", "s", "at most 1.7x")
 }
 
 // writeFloor writes the least that n safe operations must: the object, the intent, the result and an event.

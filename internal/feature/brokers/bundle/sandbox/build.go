@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/domain/project"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/config"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
 )
@@ -65,7 +66,7 @@ func (s Sandboxes) Build(ctx context.Context, job Job) error {
 	})}
 	namespace := &corev1.Namespace{ObjectMeta: b.meta("", box.Namespace)}
 	namespace.Labels["pod-security.kubernetes.io/enforce"] = "baseline"
-	namespace.Labels["slipway.io/namespace"] = "sandbox"
+	namespace.Labels[project.Label] = project.Sandbox
 
 	b.pod = b.barePod()
 	b.add(&corev1.ServiceAccount{ObjectMeta: b.meta(box.Namespace, box.Pod)},
