@@ -6,7 +6,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 IMAGES := .cache/images
 
 .DELETE_ON_ERROR:
-.PHONY: help build demo image images dist test test-quick test-guest test-packages test-two-nodes faults bench lint generate clean
+.PHONY: help build demo image images dist test test-quick test-guest test-packages test-two-nodes test-starved faults bench lint generate clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 16
@@ -74,6 +74,11 @@ test-two-nodes: ## Run the main job on two nodes with a replica each, and stop o
 	@hack/tools.sh oc
 	@$(MAKE) --no-print-directory build images
 	go test -vet=off -count=1 -timeout 30m -v -exec "$(CURDIR)/hack/as-root.sh" ./test/twonode -twonode
+
+test-starved: ## Run the main job in a cgroup with PERCENT=30 of one CPU; uses sudo
+	@hack/packages.sh run
+	@$(MAKE) --no-print-directory build images
+	@hack/as-root.sh test/starved/run.sh $(PERCENT)
 
 faults: build ## Try every fault point; the tests try a sample
 	go test -vet=off -count=1 -timeout 2h -v ./test/faults -faults.all
