@@ -6,7 +6,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 IMAGES := .cache/images
 
 .DELETE_ON_ERROR:
-.PHONY: help build demo image images dist test test-quick test-guest test-packages test-two-nodes test-starved faults bench lint generate clean
+.PHONY: help build demo image images dist test test-quick test-race test-guest test-packages test-two-nodes test-starved faults bench lint generate clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 16
@@ -58,6 +58,15 @@ test: ## Run every test, on real pods too; uses sudo
 test-quick: build ## Run the tests that need no root
 	@hack/tools.sh oc
 	go test -vet=off -count=1 -p 1 -parallel 4 -timeout 30m -short ./...
+
+# The clusters of these tests come from bin/, so the engine is not compiled again. The detector needs cgo.
+CONCURRENT := ./internal/feature/routes/router ./internal/feature/images/registry ./internal/feature/brokers/... \
+	./internal/feature/catalog/... ./internal/kube/events ./test/catalog
+
+test-race: build ## Run the tests of the router, registry, catalog, brokers and events under the race detector
+	@hack/packages.sh race
+	@hack/tools.sh oc
+	CGO_ENABLED=1 go test -race -vet=off -count=1 -p 1 -parallel 4 -timeout 20m -short $(CONCURRENT)
 
 test-guest: ## Run the main job from the .deb, in an emulated machine with systemd and cgroup v2
 	@hack/packages.sh guest

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the host packages that are missing. The arguments name what they are for: run, test, bench, guest.
+# Installs the host packages that are missing. The arguments name what they are for: run, test, race, bench, guest.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 as_root=$(dirname "$0")/as-root.sh
@@ -26,6 +26,10 @@ for purpose in "$@"; do
       if ! command -v busybox >/dev/null || ldd "$(command -v busybox)" >/dev/null 2>&1; then
         missing+=(busybox-static)
       fi
+      ;;
+    race)
+      need gcc gcc
+      [ -e /usr/include/stdlib.h ] || missing+=(libc6-dev)
       ;;
     bench)
       need haproxy haproxy

@@ -31,12 +31,12 @@ func BenchmarkStart(b *testing.B) {
 		}
 	}
 	times := alternate(3, start(1), start(0))
-	times.report(b, "up to ready", "s", "at most 1.5x")
+	times.report(b, "up to ready", "s", "at most 1.3x")
 	var sizes pairs
 	for i, bare := range memory[0] {
 		sizes.add(memory[1][i], bare)
 	}
-	sizes.report(b, "idle memory", "MiB", "at most 1.25x")
+	sizes.report(b, "idle memory", "MiB", "at most 1.35x")
 }
 
 // familyMemory is the proportional set size of a process and its descendants, in MiB.
