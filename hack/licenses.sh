@@ -22,3 +22,6 @@ goroot=$(go env GOROOT)
 copy go "$goroot"
 go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' "$@" | sort -u |
   while read -r module dir; do copy "$module" "$dir"; done
+
+# The console's scripts are embedded in every slipway.
+for dir in "$(dirname "$0")"/../internal/console/assets/third_party/*/; do copy "npm/$(basename "$dir")" "$dir"; done
