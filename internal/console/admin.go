@@ -7,11 +7,11 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/console/topology"
 )
 
 // bundleStatus is where the bundle broker reports on its registries.
@@ -20,7 +20,7 @@ var bundleStatus = client.ObjectKey{Namespace: "openshift-ansible-service-broker
 type adminRow struct {
 	// Detail is a version or an address.
 	Name, Detail string
-	State        state
+	State        topology.State
 }
 
 func (v *visit) admin() error {
@@ -31,13 +31,10 @@ func (v *visit) admin() error {
 		status    corev1.ConfigMap
 		data      struct{ Operators, Brokers, Skipped []adminRow }
 	)
-	if err := v.list(&operators, &brokers); err != nil {
+	if err := v.list(&operators, &brokers, &tenants); err != nil {
 		return err
 	}
-	if err := v.list(&tenants); err != nil && !apierrors.IsForbidden(err) {
-		return err
-	}
-	if err := v.client.Get(v.r.Context(), bundleStatus, &status); client.IgnoreNotFound(err) != nil {
+	if err := v.client.Get(v.ctx(), bundleStatus, &status); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	for _, o := range operators.Items {
@@ -47,7 +44,7 @@ func (v *visit) admin() error {
 		}
 		data.Operators = append(data.Operators, row)
 	}
-	addBroker := func(name, address string, s state, problems []string) {
+	addBroker := func(name, address string, s topology.State, problems []string) {
 		s.Message = strings.TrimSpace(s.Message + "\n" + strings.Join(problems, "\n"))
 		data.Brokers = append(data.Brokers, adminRow{name, address, s})
 	}
@@ -64,7 +61,7 @@ func (v *visit) admin() error {
 func skippedBundles(status map[string]string) []adminRow {
 	var rows []adminRow
 	if problems := status["config-problems"]; problems != "" {
-		rows = append(rows, adminRow{Name: "The broker's configuration", State: state{"bad", "Has problems", problems}})
+		rows = append(rows, adminRow{Name: "The broker's configuration", State: topology.Bad("Has problems", problems)})
 	}
 	for _, key := range slices.Sorted(maps.Keys(status)) {
 		var report struct {
@@ -79,31 +76,32 @@ func skippedBundles(status map[string]string) []adminRow {
 			report.Error = err.Error()
 		}
 		if report.Error != "" {
-			rows = append(rows, adminRow{Name: "Registry " + name, State: state{"bad", "Unreadable", report.Error}})
+			rows = append(rows, adminRow{Name: "Registry " + name, State: topology.Bad("Unreadable", report.Error)})
 		}
 		for _, s := range report.Skipped {
-			rows = append(rows, adminRow{s.Image, "Registry " + name, state{"idle", "Skipped", s.Reason}})
+			rows = append(rows, adminRow{s.Image, "Registry " + name, topology.Idle("Skipped", s.Reason)})
 		}
 	}
 	return rows
 }
 
-func operatorState(conditions []configv1.ClusterOperatorStatusCondition) state {
+func operatorState(conditions []configv1.ClusterOperatorStatusCondition) topology.State {
 	for _, s := range []struct {
 		condition configv1.ClusterStatusConditionType
 		status    configv1.ConditionStatus
-		state
+		state     func(label, message string) topology.State
+		label     string
 	}{
-		{configv1.OperatorAvailable, configv1.ConditionFalse, state{Tone: "bad", Label: "Unavailable"}},
-		{configv1.OperatorDegraded, configv1.ConditionTrue, state{Tone: "bad", Label: "Degraded"}},
-		{configv1.OperatorProgressing, configv1.ConditionTrue, state{Tone: "busy", Label: "Progressing"}},
-		{configv1.OperatorAvailable, configv1.ConditionTrue, state{Tone: "good", Label: "Available"}},
+		{configv1.OperatorAvailable, configv1.ConditionFalse, topology.Bad, "Unavailable"},
+		{configv1.OperatorDegraded, configv1.ConditionTrue, topology.Bad, "Degraded"},
+		{configv1.OperatorProgressing, configv1.ConditionTrue, topology.Busy, "Progressing"},
+		{configv1.OperatorAvailable, configv1.ConditionTrue, topology.Good, "Available"},
 	} {
 		for _, c := range conditions {
 			if c.Type == s.condition && c.Status == s.status {
-				return state{s.Tone, s.Label, c.Message}
+				return s.state(s.label, c.Message)
 			}
 		}
 	}
-	return state{Tone: "idle", Label: "Unknown"}
+	return topology.Idle("Unknown", "")
 }

@@ -1,181 +1,100 @@
 package console
 
 import (
-	"cmp"
-	"fmt"
 	"io"
-	"net/http"
+	"path"
 	"slices"
 	"strconv"
-	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/console/topology"
 )
 
-// logLines is how much of a log's past is shown.
-const logLines = 500
+// thisApp returns the visit's app, with all that is connected to it.
+func (v *visit) thisApp() (*topology.Project, *topology.App, error) {
+	if err := v.get(v.name, v.kind.New()); err != nil {
+		return nil, nil, err
+	}
+	project, apps, err := v.survey()
+	if err != nil {
+		return nil, nil, err
+	}
 
-type appView struct {
-	*app
-	// Revisions and Pods have the newest first.
-	Revisions []revision
-	Pods      []podView
-	Events    []corev1.Event
-	// LogPod and LogContainer are the visitor's choice of a log, if any.
-	LogPod, LogContainer string
+	i := slices.IndexFunc(apps, func(a *topology.App) bool { return a.Kind == v.kind && a.GetName() == v.name })
+	if i < 0 {
+		return nil, nil, v.notFound()
+	}
+	return project, apps[i], nil
 }
 
-func (v *visit) thisApp() (*app, error) { return v.app(v.r.PathValue("kind"), v.name) }
-
-func (v *visit) changeThisApp(change func(*app) error) error {
-	return v.changeApp(v.r.PathValue("kind"), v.name, change)
-}
-
-func (v *visit) viewApp() (view appView, err error) {
-	if view.app, err = v.thisApp(); err != nil {
-		return view, err
-	}
-	if view.Revisions, err = view.revisions(v); err != nil {
-		return view, err
-	}
-	slices.SortFunc(view.Revisions, func(a, b revision) int { return cmp.Compare(b.Number, a.Number) })
-	view.Pods, err = v.podsOf(view.app)
-	return view, err
+func (v *visit) changeApp(edit func(*topology.App) error) error {
+	return change(v, v.name, v.kind.New(), func(obj client.Object) error { return edit(topology.AppOf(obj, time.Now())) })
 }
 
 func (v *visit) appPage() error {
-	view, err := v.viewApp()
+	project, a, err := v.thisApp()
 	if err != nil {
 		return err
 	}
-	if view.Events, err = v.events(view.Object); err != nil {
+	drawings, _, err := v.draw(project, []*topology.App{a})
+	if err != nil {
 		return err
 	}
-	query := v.r.URL.Query()
-	if slices.ContainsFunc(view.Pods, func(p podView) bool { return p.Name == query.Get("pod") }) {
-		view.LogPod, view.LogContainer = query.Get("pod"), query.Get("container")
-	}
-	return v.show("app", v.name, view)
-}
-
-func (v *visit) podLog(pod *corev1.Pod, container string) (io.ReadCloser, error) {
-	container = cmp.Or(container, pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)
-	options := &corev1.PodLogOptions{Container: container, Follow: true, TailLines: new(int64(logLines))}
-	return v.kube.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(v.r.Context())
-}
-
-func (v *visit) openLog() (io.ReadCloser, error) {
-	if name := v.r.FormValue("pod"); name != "" {
-		pod := &corev1.Pod{}
-		if err := v.get(name, pod); err != nil {
-			return nil, err
-		}
-		return v.podLog(pod, v.r.FormValue("container"))
-	}
-	a, err := v.thisApp()
+	events, err := v.events(a.Object)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return a.log(v)
+
+	return v.show("app", v.name, struct {
+		drawing
+		Events []corev1.Event
+		// LogPod is the pod whose log is shown. A config has a log of its own.
+		LogPod string
+	}{drawings[0], events, tellingPod(a)})
 }
 
-// appLog answers in plain text, also when it fails.
-func (v *visit) appLog() error {
-	log, err := v.openLog()
-	if err != nil {
-		http.Error(v.w, err.Error(), statusOf(err))
-		return nil
+// tellingPod names the pod whose log says most: the newest that is in trouble, or else the newest.
+func tellingPod(a *topology.App) string {
+	pods := slices.DeleteFunc(slices.Clone(a.Pods), func(p topology.Pod) bool { return p.DeletionTimestamp != nil })
+	if len(pods) == 0 || a.Kind == topology.Configs && !a.State.IsBad() {
+		return ""
 	}
-	defer func() { _ = log.Close() }()
-	v.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	v.w.Header().Set("X-Accel-Buffering", "no")
-	_ = http.NewResponseController(v.w).Flush()
-	_, _ = io.Copy(flushing{v.w}, log) // It ends when either side leaves.
-	return nil
+	return pods[max(0, slices.IndexFunc(pods, func(p topology.Pod) bool { return a.State.IsBad() && p.State.IsBad() }))].Name
+}
+
+func (v *visit) configPath(subresource string) string {
+	return path.Join("/apis/apps.openshift.io/v1/namespaces", v.project, "deploymentconfigs", v.name, subresource)
+}
+
+// appLog is a config's: the story of a rollout while it runs, and then a pod's output. Other kinds have only their pods' logs.
+func (v *visit) appLog() (io.ReadCloser, error) {
+	if v.kind != topology.Configs {
+		return nil, badRequest("No pod is running.")
+	}
+	return v.api().Get().AbsPath(v.configPath("log")).Param("follow", "true").Param("tailLines", strconv.Itoa(logLines)).Stream(v.ctx())
 }
 
 func (v *visit) number(field string) (int32, error) {
 	n, err := strconv.ParseInt(v.r.PostFormValue(field), 10, 32)
 	if err != nil || n < 0 {
-		return 0, apierrors.NewBadRequest(field + " must be a whole number, 0 or more")
+		return 0, badRequest("%s must be a whole number, 0 or more", field)
 	}
 	return int32(n), nil
 }
 
 func (v *visit) scale() error {
-	return v.changeThisApp(func(a *app) (err error) {
-		*a.replicas, err = v.number("replicas")
-		return err
-	})
-}
-
-func (v *visit) rollOut() error {
-	a, err := v.thisApp()
+	replicas, err := v.number("replicas")
 	if err != nil {
 		return err
 	}
-	return a.rollOut(v)
-}
-
-func (v *visit) rollBack() error {
-	a, err := v.thisApp()
-	if err != nil {
-		return err
-	}
-	n, err := v.number("revision")
-	if err != nil {
-		return err
-	}
-	return a.rollBack(v, int64(n))
-}
-
-func (v *visit) setEnv() error {
-	unset := v.r.PostFormValue("unset")
-	variable := corev1.EnvVar{Name: cmp.Or(unset, strings.TrimSpace(v.r.PostFormValue("variable"))), Value: v.r.PostFormValue("value")}
-	named := func(e corev1.EnvVar) bool { return e.Name == variable.Name }
-	return v.changeThisApp(func(a *app) error {
-		containers := a.Template.Spec.Containers
-		i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == v.r.PostFormValue("container") })
-		if i < 0 {
-			return apierrors.NewBadRequest("the container is no longer in the pod template")
+	return v.changeApp(func(a *topology.App) error {
+		if a.Replicas == nil {
+			return badRequest("This kind of app cannot be scaled.")
 		}
-		c := &containers[i]
-		switch at := slices.IndexFunc(c.Env, named); {
-		case unset != "":
-			c.Env = slices.DeleteFunc(c.Env, named)
-		case at >= 0:
-			c.Env[at] = variable
-		default:
-			c.Env = append(c.Env, variable)
-		}
+		*a.Replicas = replicas
 		return nil
 	})
-}
-
-func (v *visit) confirmAppDeletion() error {
-	view, err := v.viewApp()
-	if err != nil {
-		return err
-	}
-	d := deletion{Verb: "Delete", Gone: []string{view.Noun + " " + v.name}, Warning: "Its Services, routes, volumes and bindings stay."}
-	for _, r := range view.Revisions {
-		d.Gone = append(d.Gone, fmt.Sprintf("Revision %d (%s %s)", r.Number, r.Noun, r.Name))
-	}
-	for _, pod := range view.Pods {
-		d.Gone = append(d.Gone, "Pod "+pod.Name)
-	}
-	return v.confirm("Delete "+v.name+"?", d)
-}
-
-func (v *visit) deleteApp() error {
-	a, err := v.thisApp()
-	if err == nil {
-		err = v.client.Delete(v.r.Context(), a.Object)
-	}
-	if client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	return v.goTo(v.base())
 }

@@ -7,9 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/console/form"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
 )
 
 // display is what brokers customarily put in the metadata of a class or a plan.
@@ -50,20 +53,24 @@ type plan struct {
 	display
 }
 
-func (p plan) createForm() *form {
-	return newForm("p", p.PlanSpec().InstanceCreateParameterSchema, p.Schemas.Instance.Create.Items)
+// formFor generates one of a plan's forms. The visitor may ask for plain JSON instead, with ?json=PREFIX.
+func (v *visit) formFor(prefix string, schema *runtime.RawExtension, layout []any) *form.Form {
+	if slices.Contains(v.r.Form["json"], prefix) {
+		return form.RawFor(prefix, schema)
+	}
+	return form.ForSchema(prefix, schema, layout)
 }
 
-func (p plan) bindForm() *form {
-	return newForm("b", p.PlanSpec().ServiceBindingCreateParameterSchema, p.Schemas.Binding.Create.Items)
+func (v *visit) createForm(p plan) *form.Form {
+	return v.formFor("p", p.PlanSpec().InstanceCreateParameterSchema, p.Schemas.Instance.Create.Items)
 }
 
-// updateForm leaves out passwords, which stay as they are.
-func (p plan) updateForm() *form {
-	layout := slices.Concat(p.Schemas.Instance.Update.Items, p.Schemas.Instance.Create.Items)
-	f := newForm("p", p.PlanSpec().InstanceUpdateParameterSchema, layout)
-	f.Fields = slices.DeleteFunc(f.Fields, func(in *field) bool { return in.Control == "password" })
-	return f
+func (v *visit) updateForm(p plan) *form.Form {
+	return v.formFor("p", p.PlanSpec().InstanceUpdateParameterSchema, slices.Concat(p.Schemas.Instance.Update.Items, p.Schemas.Instance.Create.Items))
+}
+
+func (v *visit) bindForm(p plan) *form.Form {
+	return v.formFor("b", p.PlanSpec().ServiceBindingCreateParameterSchema, p.Schemas.Binding.Create.Items)
 }
 
 // Icon names the picture that stands for the service. A broker's own would be loaded from its site.
@@ -74,29 +81,17 @@ func (s *service) Icon() string {
 	return "service"
 }
 
-// leaves reports whether an instance can change from p to another plan.
-func (s *service) leaves(p plan) bool {
-	if p.Plan != nil && p.PlanSpec().PlanUpdatable != nil {
-		return *p.PlanSpec().PlanUpdatable
-	}
-	return s.ClassSpec().PlanUpdatable
+// reachable returns the plans that an instance can have next, its present one included.
+func (s *service) reachable(from plan) []plan {
+	return slices.DeleteFunc(slices.Clone(s.Plans), func(to plan) bool { return planschema.CanChange(s.Class, from.Plan, to.Plan) != nil })
 }
 
-// plan finds a plan by its object's name. With no name it gives the first.
-func (s *service) plan(name string) (plan, bool) {
-	for _, p := range s.Plans {
-		if p.GetName() == name || name == "" {
-			return p, true
-		}
+// planNamed finds a plan by its object's name.
+func planNamed(plans []plan, name string) (plan, bool) {
+	if i := slices.IndexFunc(plans, func(p plan) bool { return p.GetName() == name }); i >= 0 {
+		return plans[i], true
 	}
 	return plan{}, false
-}
-
-func (s *service) binds(p plan) bool {
-	if own := p.PlanSpec().Bindable; own != nil {
-		return *own
-	}
-	return s.ClassSpec().Bindable
 }
 
 // services returns what the project can order, from the cluster's brokers and its own.
@@ -153,9 +148,8 @@ func (v *visit) catalog() error {
 		for _, tag := range spec.Tags {
 			counts[tag]++
 		}
-		text := strings.ToLower(strings.Join(append([]string{s.DisplayName, spec.ExternalName, spec.Description}, spec.Tags...), " "))
-		return category != "" && !slices.Contains(spec.Tags, category) ||
-			slices.ContainsFunc(strings.Fields(strings.ToLower(query)), func(word string) bool { return !strings.Contains(text, word) })
+		texts := append([]string{s.DisplayName, spec.ExternalName, spec.Description}, spec.Tags...)
+		return category != "" && !slices.Contains(spec.Tags, category) || !matches(query, texts...)
 	})
 	categories := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	return v.show("catalog", "Catalog", struct {
@@ -163,4 +157,10 @@ func (v *visit) catalog() error {
 		Categories      []string
 		Query, Category string
 	}{services, categories[:min(len(categories), 12)], query, category})
+}
+
+// matches reports whether each word of a search is in one of the texts.
+func matches(query string, texts ...string) bool {
+	all := strings.ToLower(strings.Join(texts, " "))
+	return !slices.ContainsFunc(strings.Fields(strings.ToLower(query)), func(word string) bool { return !strings.Contains(all, word) })
 }

@@ -8,10 +8,15 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
+	"strings"
 
+	"github.com/gorilla/websocket"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+
+	"github.com/slipway-project/slipway/internal/console/session"
+	"github.com/slipway-project/slipway/internal/domain/route"
 )
 
 //go:embed assets pages
@@ -32,8 +37,10 @@ type Options struct {
 	Login func(ctx context.Context, user, password string) (string, error)
 	// TokenName names the object whose deletion ends a token, if there is one.
 	TokenName func(token string) (string, bool)
-	// RouterPort and RouterTLSPort are where a browser reaches routes, unless at the usual ports.
-	RouterPort, RouterTLSPort string
+	// Router is where a browser reaches routes.
+	Router route.Ports
+	// APIURL returns the address at which users reach the API, or nothing if that is not known.
+	APIURL func(context.Context) string
 }
 
 type console struct {
@@ -41,52 +48,8 @@ type console struct {
 	pages map[string]*template.Template
 }
 
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-
-func routes() map[string]handler {
-	const (
-		project  = "/projects/{project}"
-		class    = project + "/catalog/{name}"
-		instance = project + "/instances/{name}"
-		app      = project + "/{kind}/{name}"
-	)
-	onApp := func(do handler) handler { return action(do, (*visit).appPage) }
-	onInstance := func(do handler) handler { return action(do, (*visit).instancePage) }
-	return map[string]handler{
-		"/":              (*visit).notFound,
-		"POST /logout":   (*visit).logout,
-		"GET /admin":     live((*visit).admin),
-		"GET /{$}":       live((*visit).projects),
-		"POST /projects": (*visit).createProject,
-
-		"GET " + project:              live((*visit).overview),
-		"GET " + project + "/delete":  (*visit).confirmProjectDeletion,
-		"POST " + project + "/delete": (*visit).deleteProject,
-		"GET " + project + "/catalog": live((*visit).catalog),
-		"GET " + class:                (*visit).orderPage,
-		"POST " + class:               (*visit).order,
-
-		"GET " + instance:              live((*visit).instancePage),
-		"GET " + instance + "/plan":    (*visit).planPage,
-		"POST " + instance + "/plan":   (*visit).changePlan,
-		"POST " + instance + "/retry":  onInstance((*visit).retryInstance),
-		"POST " + instance + "/bind":   onInstance((*visit).bindInstance),
-		"GET " + instance + "/unbind":  (*visit).confirmUnbinding,
-		"POST " + instance + "/unbind": onInstance((*visit).unbind),
-		"GET " + instance + "/delete":  (*visit).confirmInstanceDeletion,
-		"POST " + instance + "/delete": (*visit).deleteInstance,
-
-		"GET " + app:                live((*visit).appPage),
-		"GET " + app + "/log":       (*visit).appLog,
-		"POST " + app + "/scale":    onApp((*visit).scale),
-		"POST " + app + "/rollout":  onApp((*visit).rollOut),
-		"POST " + app + "/rollback": onApp((*visit).rollBack),
-		"POST " + app + "/env":      onApp((*visit).setEnv),
-		"GET " + app + "/delete":    (*visit).confirmAppDeletion,
-		"POST " + app + "/delete":   (*visit).deleteApp,
-	}
-}
+const policy = "default-src 'none'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'none'; base-uri 'none'; frame-ancestors 'none'; style-src 'self'"
 
 // New returns the console's handler.
 func New(opts Options) (http.Handler, error) {
@@ -96,24 +59,38 @@ func New(opts Options) (http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the console's pages: %w", err)
 	}
+
 	c, mux := &console{opts, pages}, http.NewServeMux()
-	mux.Handle("GET /assets/{file}", http.FileServerFS(files))
 	mux.HandleFunc("GET /login", c.loginPage)
 	mux.HandleFunc("POST /login", c.login)
-	for pattern, serve := range routes() {
+	for pattern, serve := range paths() {
 		mux.Handle(pattern, c.asVisitor(serve))
 	}
+
 	// This refuses writes from every other origin, also an app's on a neighbouring name or port.
-	guarded := http.NewCrossOriginProtection().Handler(mux)
+	guarded, assets := http.NewCrossOriginProtection().Handler(mux), http.FileServerFS(files)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		h := w.Header()
-		h.Set("Content-Security-Policy", policy)
-		h.Set("X-Content-Type-Options", "nosniff")
-		h.Set("Referrer-Policy", "same-origin")
-		h.Set("Cross-Origin-Opener-Policy", "same-origin")
-		h.Set("Cross-Origin-Resource-Policy", "same-origin")
-		h.Set("Cache-Control", "no-store")
-		r.Body = http.MaxBytesReader(w, r.Body, 1<<20)
-		guarded.ServeHTTP(w, r)
+		setHeaders(w.Header(), r)
+		switch {
+		case strings.HasPrefix(r.URL.Path, "/assets/"):
+			assets.ServeHTTP(w, r)
+		case r.Method == http.MethodGet && r.Header.Get(session.Header) == "" && !websocket.IsWebSocketUpgrade(r):
+			// A browser's own request has only half of the session. The shell's script asks again, with both.
+			http.ServeFileFS(w, r, files, "assets/shell.html")
+		default:
+			guarded.ServeHTTP(w, r)
+		}
 	}), nil
+}
+
+func setHeaders(h http.Header, r *http.Request) {
+	h.Set("Content-Security-Policy", policy)
+	if strings.HasSuffix(r.URL.Path, "/terminal") {
+		h.Set("Content-Security-Policy", policy+" 'unsafe-inline'") // xterm.js writes its own styles.
+	}
+	h.Set("X-Content-Type-Options", "nosniff")
+	h.Set("Referrer-Policy", "same-origin")
+	h.Set("Cross-Origin-Opener-Policy", "same-origin")
+	h.Set("Cross-Origin-Resource-Policy", "same-origin")
+	h.Set("Cache-Control", "no-store")
 }

@@ -4,138 +4,200 @@ import (
 	"cmp"
 	"slices"
 
+	templatev1 "github.com/openshift/api/template/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/console/form"
+	"github.com/slipway-project/slipway/internal/console/topology"
+	"github.com/slipway-project/slipway/internal/domain/binding"
+	"github.com/slipway-project/slipway/internal/domain/ownership"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
 )
 
-func catalogState(obj metav1.Object, status *sc.CommonStatus) state {
+func catalogState(obj metav1.Object, status *sc.CommonStatus) topology.State {
 	ready := cmp.Or(meta.FindStatusCondition(status.Conditions, sc.ConditionReady), &metav1.Condition{})
 	switch failed := meta.FindStatusCondition(status.Conditions, sc.ConditionFailed); {
 	case obj.GetDeletionTimestamp() != nil && status.Retry != nil:
-		return state{"bad", "Cannot delete yet", ready.Message}
+		return topology.Bad("Cannot delete yet", ready.Message)
 	case obj.GetDeletionTimestamp() != nil:
-		return state{"busy", "Deleting", ready.Message}
+		return topology.Busy("Deleting", ready.Message)
 	case status.ObservedGeneration < obj.GetGeneration():
-		return state{"busy", "Pending", ""}
+		return topology.Busy("Pending", "")
 	case failed != nil && failed.Status == metav1.ConditionTrue:
-		return state{"bad", "Failed", failed.Message}
+		return topology.Bad("Failed", failed.Message)
 	case ready.Status == metav1.ConditionTrue:
-		return state{"good", "Ready", ""}
+		return topology.Good("Ready", "")
 	case status.Retry != nil:
-		return state{"bad", "Retrying", ready.Message}
+		return topology.Bad("Retrying", ready.Message)
 	}
-	return state{"busy", "In progress", ready.Message}
+	return topology.Busy("In progress", ready.Message)
 }
 
 type instanceView struct {
 	*sc.ServiceInstance
-	State state
-	// Service is nil if it is not offered.
+	State topology.State
+	// Service is nil if it is not offered, and so is the Plan in asked.
 	Service *service
-	// Plan is the one in force, or else the one being set up.
-	Plan string
+	// Plan names the one in force, or else the one being set up. asked is the one in the spec.
+	Plan  string
+	asked plan
+	// Servers are the workloads that its broker made in the project.
+	Servers []*topology.App
 }
 
-func viewOf(instance *sc.ServiceInstance, s *service) instanceView {
+func viewOf(instance *sc.ServiceInstance, offers []*service, apps []*topology.App) instanceView {
 	p := cmp.Or(instance.Status.ExternalProperties, instance.Status.InProgressProperties, &sc.Properties{})
-	return instanceView{
-		ServiceInstance: instance, State: catalogState(instance, &instance.Status.CommonStatus), Service: s,
+	view := instanceView{
+		ServiceInstance: instance, State: catalogState(instance, &instance.Status.CommonStatus),
 		Plan: cmp.Or(p.ClusterServicePlanExternalName, p.ServicePlanExternalName),
 	}
-}
 
-// offerOf returns an instance's service and plan, as far as they are still offered.
-func offerOf(instance *sc.ServiceInstance, services []*service) (*service, plan) {
 	spec := &instance.Spec
-	class, current := cmp.Or(spec.ClusterServiceClassRef, spec.ServiceClassRef), cmp.Or(spec.ClusterServicePlanRef, spec.ServicePlanRef)
-	for _, s := range services {
-		if class == nil || s.GetName() != class.Name || (s.GetNamespace() == "") != (spec.ClusterServiceClassRef != nil) {
-			continue
+	class, asked := cmp.Or(spec.ClusterServiceClassRef, spec.ServiceClassRef), cmp.Or(spec.ClusterServicePlanRef, spec.ServicePlanRef)
+	for _, s := range offers {
+		if class != nil && s.GetName() == class.Name && (s.GetNamespace() == "") == (spec.ClusterServiceClassRef != nil) {
+			view.Service = s
 		}
-		var p plan
-		if current != nil {
-			p, _ = s.plan(current.Name)
-		}
-		return s, p
 	}
-	return nil, plan{}
+	if view.Service != nil && asked != nil {
+		view.asked, _ = planNamed(view.Service.Plans, asked.Name)
+	}
+
+	for _, a := range apps {
+		if a.ServerOf != nil && a.ServerOf.UID == instance.UID {
+			view.Servers = append(view.Servers, a)
+		}
+	}
+	return view
 }
 
-// instance returns the visit's instance, with its offer.
-func (v *visit) instance() (*sc.ServiceInstance, *service, plan, error) {
+func (i instanceView) provisioned() bool { return i.Status.ProvisionStatus == sc.Provisioned }
+
+// inForce is the plan that the broker has confirmed, as far as it is still offered.
+func (i instanceView) inForce() plan {
+	if at := slices.IndexFunc(i.Service.Plans, func(p plan) bool { return p.PlanSpec().ExternalName == i.Plan }); at >= 0 {
+		return i.Service.Plans[at]
+	}
+	return plan{}
+}
+
+// possiblePlans are those that the instance can be given. An order that has failed can be given any.
+func (i instanceView) possiblePlans() []plan {
+	switch {
+	case i.Service == nil || i.DeletionTimestamp != nil:
+		return nil
+	case !i.provisioned():
+		return i.Service.Plans
+	}
+	return i.Service.reachable(i.inForce())
+}
+
+// thisInstance returns the visit's instance, and the project's apps.
+func (v *visit) thisInstance() (instanceView, []*topology.App, error) {
 	instance := &sc.ServiceInstance{}
 	if err := v.get(v.name, instance); err != nil {
-		return nil, nil, plan{}, err
+		return instanceView{}, nil, err
 	}
-	services, err := v.services()
-	s, p := offerOf(instance, services)
-	return instance, s, p, err
+	offers, err := v.services()
+	if err != nil {
+		return instanceView{}, nil, err
+	}
+	_, apps, err := v.survey()
+	return viewOf(instance, offers, apps), apps, err
+}
+
+// changeLabel labels the way to another plan or other settings, if there is one.
+func (v *visit) changeLabel(i instanceView) string {
+	switch plans := i.possiblePlans(); {
+	case len(plans) == 0:
+	case !i.provisioned() && i.State.IsBad():
+		return "Correct the order"
+	case !i.provisioned():
+	case len(plans) > 1 || i.asked.Plan == nil || plans[0].GetName() != i.asked.GetName():
+		return "Change plan"
+	case len(v.updateForm(plans[0]).Fields) > 0:
+		return "Change settings"
+	}
+	return ""
 }
 
 func (v *visit) instancePage() error {
-	instance, s, p, err := v.instance()
+	instance, apps, err := v.thisInstance()
 	if err != nil {
 		return err
 	}
 	data := struct {
 		instanceView
 		History  []sc.OperationRecord
-		Settings map[string]string
+		Settings map[string]any
+		// Hidden is true while some of the settings are only in their Secret.
+		Hidden   bool
 		Bindings []bindingView
-		BindForm *form
-		Apps     appChoice
+		BindForm *form.Form
+		AppForm  *form.Form
 		Events   []corev1.Event
-		// Change labels the way to another plan or other settings, if there is one.
-		Change string
-	}{instanceView: viewOf(instance, s), History: slices.Clone(instance.Status.History)}
+		Change   string
+	}{instanceView: instance, History: slices.Clone(instance.Status.History), Change: v.changeLabel(instance)}
 	slices.Reverse(data.History)
-	if confirmed := instance.Status.ExternalProperties; confirmed != nil {
-		data.Settings = settingsOf(confirmed.Parameters)
-	}
-	switch {
-	case s == nil || instance.DeletionTimestamp != nil:
-	case s.leaves(p) && (len(s.Plans) > 1 || p.Plan == nil):
-		data.Change = "Change plan"
-	case p.Plan != nil && len(p.updateForm().Fields) > 0:
-		data.Change = "Change settings"
-	}
-	if p.Plan != nil && s.binds(p) && instance.DeletionTimestamp == nil {
-		data.BindForm = p.bindForm()
-		if v.r.PostForm.Has("app") { // The form was refused, and is shown again as it was sent.
-			data.BindForm.read(v.r.PostForm)
-		}
-	}
-	apps, err := v.apps()
-	if err != nil {
+
+	if data.Settings, data.Hidden, err = v.settingsOf(instance.ServiceInstance); err != nil {
 		return err
 	}
-	data.Apps = appChoice{apps, v.r.PostFormValue("app")}
+	if p := instance.asked; p.Plan != nil && planschema.Bindable(instance.Service.Class, p.Plan) && instance.DeletionTimestamp == nil {
+		data.BindForm, data.AppForm = v.bindForm(p), appForm(apps)
+		if v.r.PostForm.Has("app") { // The form was refused, and is shown again as it was sent.
+			data.BindForm.Read(v.r.PostForm)
+			data.AppForm.Fill(v.r.PostForm)
+		}
+	}
 	if data.Bindings, err = v.bindings(apps); err != nil {
 		return err
 	}
-	if data.Events, err = v.events(instance); err != nil {
+	if data.Events, err = v.events(instance.ServiceInstance); err != nil {
 		return err
 	}
 	return v.show("instance", instance.Name, data)
 }
 
-func (v *visit) retryInstance() error {
-	instance := &sc.ServiceInstance{}
-	if err := v.get(v.name, instance); err != nil {
-		return err
+// settingsOf returns the confirmed parameters. Those from the instance's Secret are read only when the visitor asks.
+func (v *visit) settingsOf(instance *sc.ServiceInstance) (settings map[string]any, hidden bool, err error) {
+	if confirmed := instance.Status.ExternalProperties; confirmed != nil && confirmed.Parameters != nil {
+		settings = planschema.Decode(confirmed.Parameters.Raw)
 	}
-	return v.patch(instance, func() error { instance.Spec.UpdateRequests++; return nil })
+	if !v.r.Form.Has("settings") {
+		return settings, len(instance.Spec.ParametersFrom) > 0, nil
+	}
+
+	values, err := planschema.Read(v.ctx(), v.client, instance)
+	for name, value := range values.Secret {
+		if _, confirmed := settings[name]; confirmed {
+			settings[name] = value
+		}
+	}
+	return settings, false, err
 }
 
-func (v *visit) confirmInstanceDeletion() error {
-	if err := v.get(v.name, &sc.ServiceInstance{}); err != nil {
-		return err
+// retry is for the binding that the form names, or else for the instance.
+func (v *visit) retry() error {
+	var obj client.Object = &sc.ServiceInstance{ObjectMeta: metav1.ObjectMeta{Namespace: v.project, Name: v.name}}
+	if v.r.Form.Has("binding") {
+		b, err := v.askedBinding()
+		if err != nil {
+			return err
+		}
+		obj = b
 	}
-	apps, err := v.apps()
+	return binding.Retry(v.ctx(), v.client, obj)
+}
+
+func (v *visit) abandons() bool { return v.r.Form.Has("abandon") }
+
+func (v *visit) confirmInstanceDeletion() error {
+	instance, apps, err := v.thisInstance()
 	if err != nil {
 		return err
 	}
@@ -143,19 +205,30 @@ func (v *visit) confirmInstanceDeletion() error {
 	if err != nil {
 		return err
 	}
-	d := deletion{Verb: "Delete", Gone: []string{"Service " + v.name + ", with all its data"}}
-	for _, b := range bindings {
-		d.addBinding(b)
+	g, err := v.graph()
+	if err != nil {
+		return err
 	}
-	return v.confirm("Delete "+v.name+"?", d)
+
+	roots := nodesWhere(g, func(n *ownership.Node) bool { return n.UID == instance.UID })
+	q := unbinding(g, roots, bindings)
+	if v.abandons() {
+		q.Verb, q.Notes = "Abandon", append(q.Notes, "The broker is not told, so whatever it has made, and any charge for that, stays.")
+		return v.confirm("Abandon "+v.name+"?", q)
+	}
+
+	roots = append(roots, nodesWhere(g, func(n *ownership.Node) bool {
+		id := instance.Spec.ExternalID
+		return len(n.OwnerReferences) == 0 && (n.Labels[binding.InstanceLabel] == id || n.Kind.Group == templatev1.GroupName && n.Name == id)
+	})...)
+	q = unbinding(g, roots, bindings)
+	q.Verb, q.Notes = "Delete", append(q.Notes, "The broker removes the service, with all its data.")
+	return v.confirm("Delete "+v.name+"?", q)
 }
 
 func (v *visit) deleteInstance() error {
-	if err := v.removeBindings(func(bindingView) bool { return true }); err != nil {
-		return err
-	}
 	instance := &sc.ServiceInstance{ObjectMeta: metav1.ObjectMeta{Namespace: v.project, Name: v.name}}
-	if err := v.client.Delete(v.r.Context(), instance); client.IgnoreNotFound(err) != nil {
+	if err := binding.Deprovision(v.ctx(), v.client, instance, v.abandons()); err != nil {
 		return err
 	}
 	return v.goTo(v.base())

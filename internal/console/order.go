@@ -1,8 +1,7 @@
 package console
 
 import (
-	"encoding/json"
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -12,50 +11,46 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/console/form"
+	"github.com/slipway-project/slipway/internal/console/topology"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
 )
 
-// An order is the form for a new instance, or for another plan of an existing one.
+// An order is the form for a new instance, or for another plan or other settings of an existing one.
 type order struct {
 	Service *service
 	// Plan is the chosen one of Plans.
 	Plan  plan
 	Plans []plan
-	// Current names the plan of an existing instance.
+	// Current names the plan that an existing instance has.
 	Current string
 	// Name is nil for an existing instance.
-	Name           *field
-	Form, BindForm *form
-	Bindable, Bind bool
-	Apps           appChoice
+	Name *form.Field
+	Form *form.Form
+	// BindForm and AppForm are nil unless the new instance can be bound.
+	BindForm, AppForm *form.Form
+	Bind              bool
+	// Verb labels the button. It is empty for a visitor who may only look.
+	Verb, Hint string
 }
 
-func (v *visit) newOrder() (*order, error) {
-	services, err := v.services()
-	if err != nil {
-		return nil, err
+// choose picks the plan that the request names, or else the one named usual, or else the first.
+func (o *order) choose(v *visit, usual string) error {
+	asked := v.r.Form.Get("plan")
+	p, found := planNamed(o.Plans, cmp.Or(asked, usual))
+	switch {
+	case found:
+		o.Plan = p
+	case asked != "" || len(o.Plans) == 0:
+		return badRequest("That plan is not offered, or the service cannot change to it.")
+	default:
+		o.Plan = o.Plans[0]
 	}
-	i := slices.IndexFunc(services, func(s *service) bool { return string(s.GetUID()) == v.name })
-	if i < 0 {
-		return nil, v.notFound()
-	}
-	s := services[i]
-	p, found := s.plan(v.r.FormValue("plan"))
-	if !found {
-		return nil, v.notFound()
-	}
-	o := &order{
-		Service: s, Plan: p, Plans: s.Plans, Form: p.createForm(), BindForm: p.bindForm(), Bindable: s.binds(p), Bind: true,
-		Name: &field{ID: "name", Title: "Name", Control: "text", Required: true, Value: suggestName(s.DisplayName)},
-	}
-	apps, err := v.apps()
-	o.Apps = appChoice{apps, v.r.PostFormValue("app")}
-	return o, err
+	return nil
 }
 
 func suggestName(title string) string {
@@ -63,169 +58,172 @@ func suggestName(title string) string {
 	return strings.Join(words[:min(len(words), 3)], "-")
 }
 
-func (v *visit) orderPage() error {
-	o, err := v.newOrder()
+func (v *visit) order() error {
+	services, err := v.services()
 	if err != nil {
 		return err
 	}
-	return v.show("order", o.Service.DisplayName, o)
+	i := slices.IndexFunc(services, func(s *service) bool { return string(s.GetUID()) == v.name })
+	if i < 0 {
+		return v.notFound()
+	}
+	s := services[i]
+	o := &order{Service: s, Plans: s.Plans, Bind: true, Hint: "All that you enter is kept in a Secret."}
+	if err := o.choose(v, ""); err != nil {
+		return err
+	}
+
+	o.Name = &form.Field{ID: "name", Title: "Name", Control: form.Text, Required: true, Value: suggestName(s.DisplayName)}
+	o.Form = v.createForm(o.Plan)
+	if v.requireAbility("order") == nil {
+		o.Verb = "Order " + s.DisplayName
+	}
+	_, apps, err := v.survey()
+	if err != nil {
+		return err
+	}
+	if planschema.Bindable(s.Class, o.Plan.Plan) {
+		o.BindForm, o.AppForm = v.bindForm(o.Plan), appForm(apps)
+	}
+
+	if v.sent() {
+		if err := v.place(o, apps); err != nil || v.answered {
+			return err
+		}
+	}
+	return v.show("order", s.DisplayName, o)
 }
 
-func (o *order) instance(project string) *sc.ServiceInstance {
-	instance := &sc.ServiceInstance{ObjectMeta: metav1.ObjectMeta{Namespace: project, Name: o.Name.Value}}
+// place makes the instance, and its binding if one is asked for. Unless it answers, the form is shown again.
+func (v *visit) place(o *order, apps []*topology.App) error {
+	sent := v.r.PostForm
+	o.Name.Value, o.Bind = strings.TrimSpace(sent.Get("name")), o.BindForm != nil && sent.Get("bind") != ""
+	if len(validation.IsDNS1123Label(o.Name.Value)) > 0 {
+		o.Name.Problem = nameRule
+	}
+	values := o.Form.Read(sent)
+	var bindValues map[string]any
+	if o.Bind {
+		bindValues = o.BindForm.Read(sent)
+		o.AppForm.Fill(sent)
+	}
+	v.status = http.StatusUnprocessableEntity
+	if o.Name.Problem != "" || !o.Form.OK() || o.Bind && (!o.BindForm.OK() || !o.AppForm.OK()) {
+		return nil
+	}
+
+	instance := &sc.ServiceInstance{ObjectMeta: metav1.ObjectMeta{Namespace: v.project, Name: o.Name.Value}}
 	if ref := &instance.Spec.PlanReference; o.Service.GetNamespace() == "" {
 		ref.ClusterServiceClassName, ref.ClusterServicePlanName = o.Service.GetName(), o.Plan.GetName()
 	} else {
 		ref.ServiceClassName, ref.ServicePlanName = o.Service.GetName(), o.Plan.GetName()
 	}
-	return instance
-}
+	switch err := planschema.Create(v.ctx(), v.client, instance, planschema.Values{Secret: values}); {
+	case apierrors.IsAlreadyExists(err):
+		o.Name.Problem = "This project already has a service of this name."
+		return nil
+	case err != nil:
+		v.refuse(err)
+		return nil
+	}
 
-func (v *visit) order() error {
-	o, err := v.newOrder()
-	if err != nil {
-		return err
-	}
-	o.Name.Value, o.Bind = strings.TrimSpace(v.r.PostFormValue("name")), o.Bindable && v.r.PostFormValue("bind") != ""
-	if len(validation.IsDNS1123Label(o.Name.Value)) > 0 {
-		o.Name.Problem = nameRule
-	}
-	values, ok := o.Form.read(v.r.PostForm)
-	var bindValues parameters
-	bindOK := true
+	v.name, v.address = instance.Name, v.base()+"/instances/"+instance.Name
 	if o.Bind {
-		bindValues, bindOK = o.BindForm.read(v.r.PostForm)
-	}
-	v.status = http.StatusUnprocessableEntity
-	if !ok || !bindOK || o.Name.Problem != "" {
-		return v.show("order", o.Service.DisplayName, o)
-	}
-	instance := o.instance(v.project)
-	if err := v.request(instance, &instance.Spec.RequestSpec, values); err != nil {
-		if apierrors.IsAlreadyExists(err) {
-			o.Name.Problem = "This project already has a service of this name."
-		} else {
-			v.refuse(err)
-		}
-		return v.show("order", o.Service.DisplayName, o)
-	}
-	v.name = instance.Name
-	if o.Bind {
-		if err := v.bind(bindValues); err != nil {
+		if err := v.bind(bindValues, apps, o.AppForm.Get("app")); err != nil {
 			v.refuse(fmt.Errorf("%s is ordered, but could not be bound: %w", v.name, err))
-			v.address = v.base() + "/instances/" + v.name
 			return v.instancePage()
 		}
 	}
-	return v.goTo(v.base(), "instances", v.name)
+	return v.goTo(v.address)
 }
 
-// request creates an instance or a binding. Its passwords go into a Secret that it owns, where
-// those who may only view the project cannot read them.
-func (v *visit) request(obj client.Object, spec *sc.RequestSpec, p parameters) error {
-	ctx := v.r.Context()
-	plain, plainErr := json.Marshal(p.plain)
-	hidden, hiddenErr := json.Marshal(p.secret)
-	if err := errors.Join(plainErr, hiddenErr); err != nil {
-		return err
-	}
-	if len(p.plain) > 0 {
-		spec.Parameters = &runtime.RawExtension{Raw: plain}
-	}
-	if len(p.secret) == 0 {
-		return v.client.Create(ctx, obj)
-	}
-	secret := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: v.project, GenerateName: obj.GetName() + "-parameters-"},
-		Data:       map[string][]byte{"parameters": hidden},
-	}
-	if err := v.client.Create(ctx, secret); err != nil {
-		return err
-	}
-	spec.ParametersFrom = []sc.ParametersFromSource{{SecretKeyRef: sc.SecretKeyReference{Name: secret.Name, Key: "parameters"}}}
-	if err := v.client.Create(ctx, obj); err != nil {
-		return errors.Join(err, v.client.Delete(ctx, secret))
-	}
-	unowned := client.MergeFrom(secret.DeepCopy())
-	if err := controllerutil.SetOwnerReference(obj, secret, v.Scheme); err != nil {
-		return err
-	}
-	return v.client.Patch(ctx, secret, unowned)
-}
-
-// planChange offers the parameters that can be updated, with the values that they have now.
-func (v *visit) planChange() (*sc.ServiceInstance, *order, error) {
-	instance, s, current, err := v.instance()
-	if err != nil {
-		return nil, nil, err
-	}
-	if s == nil {
-		return nil, nil, apierrors.NewBadRequest("the instance's service is no longer offered")
-	}
-	p, found := s.plan(v.r.FormValue("plan"))
-	if !found {
-		return nil, nil, v.notFound()
-	}
-	o := &order{Service: s, Plan: p, Plans: s.Plans}
-	if current.Plan != nil {
-		o.Current = current.GetName()
-		if !s.leaves(current) {
-			o.Plans = []plan{current}
-		}
-		if !s.leaves(current) || v.r.FormValue("plan") == "" {
-			o.Plan = current
-		}
-	}
-	o.Form = o.Plan.updateForm()
-	o.Form.startFrom(settingsOf(instance.Spec.Parameters))
-	return instance, o, nil
-}
-
-func (v *visit) planPage() error {
-	_, o, err := v.planChange()
+// changeOrder changes the plan or the settings of an instance, or corrects an order that has failed.
+func (v *visit) changeOrder() error {
+	instance, _, err := v.thisInstance()
 	if err != nil {
 		return err
+	}
+	o := &order{Service: instance.Service, Plans: instance.possiblePlans()}
+	usual := ""
+	if instance.asked.Plan != nil {
+		usual = instance.asked.GetName()
+	}
+	if err := o.choose(v, usual); err != nil {
+		return err
+	}
+
+	o.Form, o.Verb, o.Hint = v.createForm(o.Plan), "Order again", "All that you enter is kept in a Secret."
+	if instance.provisioned() {
+		o.Form, o.Verb, o.Hint = v.updateForm(o.Plan), "Change to "+o.Plan.DisplayName, "One that you leave empty keeps its value."
+		if inForce := instance.inForce(); inForce.Plan != nil {
+			o.Current = inForce.GetName()
+		}
+		if o.Current == o.Plan.GetName() {
+			o.Verb = "Save"
+		}
+	}
+	if err := v.prefill(o.Form, instance.ServiceInstance); err != nil {
+		return err
+	}
+
+	if v.sent() {
+		v.status = http.StatusUnprocessableEntity
+		if entered := o.Form.Read(v.r.PostForm); o.Form.OK() {
+			err := v.reorder(instance, o.Plan, entered)
+			if err == nil {
+				return v.goTo(v.base(), "instances", v.name)
+			}
+			v.refuse(err)
+		}
 	}
 	return v.show("order", "Change "+v.name, o)
 }
 
-func (v *visit) changePlan() error {
-	instance, o, err := v.planChange()
-	if err != nil {
-		return err
-	}
-	v.status = http.StatusUnprocessableEntity
-	if values, ok := o.Form.read(v.r.PostForm); ok {
-		err := v.patch(instance, func() error { return setPlan(&instance.Spec, o.Plan, values.plain) })
-		if err == nil {
-			return v.goTo(v.base(), "instances", v.name)
+func (v *visit) reorder(instance instanceView, p plan, entered map[string]any) error {
+	return planschema.Update(v.ctx(), v.client, instance.ServiceInstance, func(values *planschema.Values) error {
+		planschema.SetPlan(&instance.Spec.PlanReference, p.Plan)
+		if instance.State.IsBad() {
+			instance.Spec.UpdateRequests++
 		}
-		v.refuse(err)
-	}
-	return v.show("order", "Change "+v.name, o)
-}
-
-// setPlan names the plan in the way that the spec names its present one.
-func setPlan(spec *sc.ServiceInstanceSpec, p plan, values map[string]any) error {
-	offer := p.OfferingSpec()
-	for name, value := range map[*string]string{
-		&spec.ClusterServicePlanExternalName: offer.ExternalName, &spec.ServicePlanExternalName: offer.ExternalName,
-		&spec.ClusterServicePlanExternalID: offer.ExternalID, &spec.ServicePlanExternalID: offer.ExternalID,
-		&spec.ClusterServicePlanName: p.GetName(), &spec.ServicePlanName: p.GetName(),
-	} {
-		if *name != "" {
-			*name = value
-		}
-	}
-	if len(values) == 0 {
+		store(values, entered, !instance.provisioned())
 		return nil
+	})
+}
+
+// prefill shows the parameters that an instance or a binding has now. Those that come from a Secret of the
+// user's own cannot be given twice, so their fields are left out.
+func (v *visit) prefill(f *form.Form, obj client.Object) error {
+	values, err := planschema.Read(v.ctx(), v.client, obj)
+	if err != nil {
+		return err
 	}
-	all := map[string]any{}
-	for name, value := range rawValues(spec.Parameters) {
-		all[name] = value
+	f.StartFrom(values.All())
+
+	others, err := planschema.OtherSources(v.ctx(), v.client, obj)
+	for _, from := range others {
+		secret := &corev1.Secret{}
+		if err := v.get(from.SecretKeyRef.Name, secret); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		for name := range planschema.Decode(secret.Data[from.SecretKeyRef.Key]) {
+			f.Drop(name)
+		}
 	}
-	maps.Copy(all, values)
-	raw, err := json.Marshal(all)
-	spec.Parameters = &runtime.RawExtension{Raw: raw}
 	return err
+}
+
+// store puts what was entered among the secret values. Nothing tells the console which of them are harmless, so
+// only a value that was plain already, and is unchanged, stays plain. With replace, what was not entered goes.
+func store(values *planschema.Values, entered map[string]any, replace bool) {
+	if replace {
+		notEntered := func(name string, _ any) bool { _, given := entered[name]; return !given }
+		maps.DeleteFunc(values.Plain, notEntered)
+		maps.DeleteFunc(values.Secret, notEntered)
+	}
+	for name, value := range entered {
+		if old, plain := values.Plain[name]; !plain || !planschema.Same(old, value) {
+			delete(values.Plain, name)
+			values.Secret[name] = value
+		}
+	}
 }

@@ -2,29 +2,58 @@ package console
 
 import (
 	"cmp"
-	"net"
 	"slices"
+	"time"
 
 	projectv1 "github.com/openshift/api/project/v1"
-	routev1 "github.com/openshift/api/route/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/console/topology"
 )
 
-// A drawing is an app with what leads to it and what it uses.
+// A drawing is an app with the ordered services that it uses.
 type drawing struct {
-	*app
-	Routes   []routeView
-	Pods     []podView
-	Services []instanceView
+	*topology.App
+	Uses []instanceView
 }
 
-type routeView struct {
-	// URL is empty if the router refuses the route, and Problem then says why.
-	Host, URL, Problem string
+// Connected reports whether anything leads to the app, or lies behind it.
+func (d drawing) Connected() bool { return len(d.Services)+len(d.Builds)+len(d.Uses) > 0 }
+
+// survey reads the project, and returns its apps and the servers of its services.
+func (v *visit) survey() (*topology.Project, []*topology.App, error) {
+	project := &topology.Project{}
+	if err := v.list(project.Lists()...); err != nil {
+		return nil, nil, err
+	}
+	return project, project.Apps(time.Now()), nil
+}
+
+// draw connects apps with the project's instances, which it also returns.
+func (v *visit) draw(project *topology.Project, apps []*topology.App) ([]drawing, []instanceView, error) {
+	var instances []instanceView
+	if len(project.Instances.Items) > 0 {
+		offers, err := v.services()
+		if err != nil {
+			return nil, nil, err
+		}
+		for i := range project.Instances.Items {
+			instances = append(instances, viewOf(&project.Instances.Items[i], offers, apps))
+		}
+	}
+
+	var drawings []drawing
+	for _, a := range apps {
+		d := drawing{App: a}
+		for _, instance := range instances {
+			if slices.ContainsFunc(a.Bindings, func(b *sc.ServiceBinding) bool { return b.Spec.InstanceRef.Name == instance.Name }) {
+				d.Uses = append(d.Uses, instance)
+			}
+		}
+		drawings = append(drawings, d)
+	}
+	return drawings, instances, nil
 }
 
 func (v *visit) overview() error {
@@ -32,81 +61,31 @@ func (v *visit) overview() error {
 		Project   projectv1.Project
 		Apps      []drawing
 		Instances []instanceView
+		// Query narrows Apps. Total and Troubled count all apps, and those that need help.
+		Query           string
+		Total, Troubled int
 	}
-	if err := v.client.Get(v.r.Context(), client.ObjectKey{Name: v.project}, &data.Project); err != nil {
+	if err := v.client.Get(v.ctx(), client.ObjectKey{Name: v.project}, &data.Project); err != nil {
 		return err
 	}
-	apps, err := v.apps()
+	project, apps, err := v.survey()
 	if err != nil {
 		return err
 	}
-	var (
-		pods      corev1.PodList
-		services  corev1.ServiceList
-		routes    routev1.RouteList
-		instances sc.ServiceInstanceList
-		bindings  sc.ServiceBindingList
-		offers    []*service
-	)
-	if err := v.list(&pods, &services, &routes, &instances, &bindings); err != nil {
+	if data.Apps, data.Instances, err = v.draw(project, apps); err != nil {
 		return err
 	}
-	if len(instances.Items) > 0 {
-		if offers, err = v.services(); err != nil {
-			return err
+
+	// The apps that people visit come first. A service's server is shown with the service.
+	data.Apps = slices.DeleteFunc(data.Apps, func(d drawing) bool { return d.ServerOf != nil })
+	slices.SortStableFunc(data.Apps, func(a, b drawing) int { return cmp.Compare(min(len(b.Routes()), 1), min(len(a.Routes()), 1)) })
+	for _, a := range data.Apps {
+		if a.State.IsBad() {
+			data.Troubled++
 		}
 	}
-	for i := range instances.Items {
-		s, _ := offerOf(&instances.Items[i], offers)
-		data.Instances = append(data.Instances, viewOf(&instances.Items[i], s))
-	}
-	for _, a := range apps {
-		d := drawing{app: a, Pods: a.podsAmong(pods.Items), Routes: v.routesTo(a, routes.Items, services.Items)}
-		for _, instance := range data.Instances {
-			if slices.ContainsFunc(bindings.Items, func(b sc.ServiceBinding) bool {
-				return b.Spec.InstanceRef.Name == instance.Name && a.uses(secretOf(&b))
-			}) {
-				d.Services = append(d.Services, instance)
-			}
-		}
-		data.Apps = append(data.Apps, d)
-	}
-	// The apps that people visit come first.
-	slices.SortStableFunc(data.Apps, func(a, b drawing) int { return cmp.Compare(min(len(b.Routes), 1), min(len(a.Routes), 1)) })
+
+	data.Total, data.Query = len(data.Apps), v.r.Form.Get("q")
+	data.Apps = slices.DeleteFunc(data.Apps, func(d drawing) bool { return !matches(data.Query, d.GetName(), d.Kind.Noun, d.State.Label) })
 	return v.show("overview", v.project, data)
-}
-
-func (v *visit) routesTo(a *app, routes []routev1.Route, services []corev1.Service) []routeView {
-	serving := map[string]bool{}
-	for _, s := range services {
-		serving[s.Name] = len(s.Spec.Selector) > 0 && labels.SelectorFromSet(s.Spec.Selector).Matches(a.podLabels)
-	}
-	var views []routeView
-	for _, route := range routes {
-		backends := append([]routev1.RouteTargetReference{route.Spec.To}, route.Spec.AlternateBackends...)
-		if slices.ContainsFunc(backends, func(b routev1.RouteTargetReference) bool { return serving[b.Name] }) {
-			views = append(views, v.viewOfRoute(&route))
-		}
-	}
-	return views
-}
-
-func (v *visit) viewOfRoute(route *routev1.Route) routeView {
-	host := route.Spec.Host
-	for _, ingress := range route.Status.Ingress {
-		host = cmp.Or(host, ingress.Host)
-		for _, c := range ingress.Conditions {
-			if c.Type == routev1.RouteAdmitted && c.Status == corev1.ConditionFalse {
-				return routeView{Host: host + route.Spec.Path, Problem: cmp.Or(c.Message, c.Reason)}
-			}
-		}
-	}
-	scheme, address, port := "http://", host, v.RouterPort
-	if route.Spec.TLS != nil {
-		scheme, port = "https://", v.RouterTLSPort
-	}
-	if port != "" {
-		address = net.JoinHostPort(host, port)
-	}
-	return routeView{Host: cmp.Or(host, route.Name) + route.Spec.Path, URL: webLink(scheme + address + route.Spec.Path)}
 }

@@ -9,9 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/console/form"
 )
 
 const nameRule = "Use at most 63 lower-case letters, digits and dashes."
@@ -20,16 +19,16 @@ func (v *visit) projects() error { return v.showProjects("") }
 
 func (v *visit) showProjects(problem string) error {
 	var list projectv1.ProjectList
-	if err := v.client.List(v.r.Context(), &list); err != nil {
+	if err := v.client.List(v.ctx(), &list); err != nil {
 		return err
 	}
 	data := struct {
 		// Own are people's projects, and System the cluster's.
 		Own, System []projectv1.Project
-		Form        form
-	}{Form: form{Fields: []*field{
-		{ID: "name", Title: "Name", Control: "text", Required: true, Help: nameRule, Problem: problem},
-		{ID: "description", Title: "Description", Control: "text"},
+		Form        *form.Form
+	}{Form: &form.Form{Fields: []*form.Field{
+		{ID: "name", Title: "Name", Control: form.Text, Required: true, Help: nameRule, Problem: problem},
+		{ID: "description", Title: "Description", Control: form.Text},
 	}}}
 	for _, in := range data.Form.Fields {
 		in.Value = v.r.PostFormValue(in.ID)
@@ -62,31 +61,4 @@ func (v *visit) createProject() error {
 		return v.showProjects(err.Error())
 	}
 	return v.goTo("/projects", name)
-}
-
-func (v *visit) confirmProjectDeletion() error {
-	apps, err := v.apps()
-	if err != nil {
-		return err
-	}
-	var instances sc.ServiceInstanceList
-	if err := v.list(&instances); err != nil {
-		return err
-	}
-	d := deletion{Verb: "Delete"}
-	for _, a := range apps {
-		d.Gone = append(d.Gone, a.Noun+" "+a.GetName())
-	}
-	for _, instance := range instances.Items {
-		d.Gone = append(d.Gone, "Service "+instance.Name+", with all its data")
-	}
-	d.Gone = append(d.Gone, "Every route, image, volume and Secret of the project, and all else in it")
-	return v.confirm("Delete the project "+v.project+"?", d)
-}
-
-func (v *visit) deleteProject() error {
-	if err := v.client.Delete(v.r.Context(), &projectv1.Project{ObjectMeta: metav1.ObjectMeta{Name: v.project}}); client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	return v.goTo("/")
 }

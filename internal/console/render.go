@@ -13,12 +13,28 @@ import (
 	"strconv"
 	"strings"
 
+	routev1 "github.com/openshift/api/route/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/slipway-project/slipway/internal/console/form"
+	"github.com/slipway-project/slipway/internal/console/topology"
+	"github.com/slipway-project/slipway/internal/domain/podstall"
+	"github.com/slipway-project/slipway/internal/domain/route"
 )
 
 var funcs = template.FuncMap{
 	"link":    webLink,
 	"image":   shortImage,
+	"segment": url.PathEscape,
+	"text":    form.TextOf,
+	"exit":    podstall.DescribeExit,
+	"source":  describeSource,
+
+	"quantity":       func(q resource.Quantity) string { return q.String() },
+	"buildState":     topology.BuildState,
+	"containerState": topology.ContainerState,
+
 	"initial": func(name string) string { return strings.ToUpper(string([]rune(cmp.Or(name, "?"))[:1])) },
 	// hue gives a name one of the style sheet's six colours.
 	"hue": func(name string) string { return "hue-" + strconv.Itoa(int(crc32.ChecksumIEEE([]byte(name))%6)) },
@@ -54,6 +70,17 @@ func webLink(address string) string {
 	return ""
 }
 
+// shortImage drops an image's registry and most of its digest.
+func shortImage(image string) string {
+	if host, rest, found := strings.Cut(image, "/"); found && strings.ContainsAny(host, ".:") {
+		image = rest
+	}
+	if name, digest, found := strings.Cut(image, "@sha256:"); found {
+		return name + "@" + digest[:min(len(digest), 7)]
+	}
+	return image
+}
+
 // A page is what a template is given.
 type page struct {
 	visit                                  *visit
@@ -66,14 +93,47 @@ type page struct {
 	Data    any
 }
 
+// Can reports whether the visitor has one of the named abilities in the project.
+func (p page) Can(ability string) bool { return p.visit.requireAbility(ability) == nil }
+
 // May reports whether the visitor has a right in the project.
-func (p page) May(verb, resource string) bool { return p.visit.may(p.Project, verb, resource) }
+func (p page) May(verb, resource string) bool {
+	return p.visit.require(p.Project, verb, resource) == nil
+}
 
 // Admin reports whether the page for administrators is of use to the visitor.
-func (p page) Admin() bool { return p.visit.may("", "list", "clusteroperators.config.openshift.io") }
+func (p page) Admin() bool {
+	return p.visit.require("", "list", "clusteroperators.config.openshift.io") == nil
+}
+
+// tabs give the tab of each part of a project's paths. All others are under the overview.
+var tabs = map[string]string{
+	"add": "add", "catalog": "catalog", "builds": "builds", "buildconfigs": "builds", "members": "members",
+	"resources": "resources", "objects": "resources", "data": "resources", "new": "resources",
+}
+
+// Tab names the tab that the page is under.
+func (p page) Tab() string {
+	part, _, _ := strings.Cut(strings.TrimPrefix(p.visit.r.URL.Path, p.Base+"/"), "/")
+	return tabs[part]
+}
+
+// A routeView is a route as a link. URL is empty unless it can be followed, and Problem may then say why.
+type routeView struct{ Name, Host, URL, Problem string }
+
+// Route returns what is shown of a route.
+func (p page) Route(r *routev1.Route) routeView {
+	view := routeView{Name: r.Name, Host: cmp.Or(route.Host(r), r.Name) + r.Spec.Path}
+	if reason, message := route.Refusal(r); reason+message != "" {
+		view.Problem = cmp.Or(message, reason)
+	} else {
+		view.URL = webLink(route.URL(r, p.visit.Router))
+	}
+	return view
+}
 
 // Sent returns a value of the form that was refused.
-func (p page) Sent(name string) string { return p.visit.r.PostFormValue(name) }
+func (p page) Sent(name string) string { return p.visit.r.PostForm.Get(name) }
 
 func (v *visit) show(name, title string, data any) error {
 	var body bytes.Buffer
@@ -84,6 +144,8 @@ func (v *visit) show(name, title string, data any) error {
 	if err != nil {
 		return err
 	}
+
+	v.answered = true
 	if v.push != nil {
 		return v.push(body.Bytes())
 	}
@@ -109,10 +171,11 @@ func (v *visit) showError(err error) {
 		title, advice = "You do not have access", "Whoever administers it can give you a role. It may also not exist."
 	case v.status == http.StatusNotFound:
 		title, advice = "Not found", "It may have been deleted."
-	case v.status >= http.StatusInternalServerError:
+	case v.status >= http.StatusInternalServerError || v.status == http.StatusTooManyRequests:
 		title, advice = "The cluster did not answer", "Try again in a moment."
 	}
-	if v.project != "" && !v.may(v.project, "list", "pods") {
+
+	if v.user == "" || v.project != "" && v.require(v.project, "list", "pods") != nil {
 		v.project = "" // Its links would only lead here again.
 	}
 	if err := v.show("error", title, struct{ Advice, Detail string }{advice, err.Error()}); err != nil {
@@ -120,17 +183,29 @@ func (v *visit) showError(err error) {
 	}
 }
 
-// A state is shown as a badge, whose Tone is good, busy, bad or idle.
-type state struct{ Tone, Label, Message string }
-
-// deletion is what a visitor confirms before something is deleted.
-type deletion struct {
-	Verb, Back, Warning string
-	// Gone lists all that goes.
-	Gone []string
+// A formPage is a page with one generic form.
+type formPage struct {
+	Icon, Intro, Verb, Back string
+	Form                    *form.Form
 }
 
-func (v *visit) confirm(question string, d deletion) error {
-	d.Back = path.Dir(v.r.URL.Path)
-	return v.show("delete", question, d)
+// serveForm shows a form. Once it has been sent and nothing is missing, it calls submit, which either answers,
+// marks fields, or fails.
+func (v *visit) serveForm(title string, p formPage, submit func() error) error {
+	if !v.sent() {
+		return v.show("form", title, p)
+	}
+
+	if p.Form.Fill(v.r.PostForm); p.Form.OK() {
+		if err := submit(); err != nil {
+			v.refuse(err)
+		}
+	}
+	if v.answered {
+		return nil
+	}
+	if v.status == http.StatusOK {
+		v.status = http.StatusUnprocessableEntity
+	}
+	return v.show("form", title, p)
 }

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"net"
 
+	buildv1 "github.com/openshift/api/build/v1"
 	configv1 "github.com/openshift/api/config/v1"
 	routev1 "github.com/openshift/api/route/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/console"
 	"github.com/slipway-project/slipway/internal/feature/auth/login"
@@ -16,10 +18,12 @@ import (
 
 func consolePart() Part {
 	return Part{
-		Name:        "console",
-		AddToScheme: func(s *runtime.Scheme) error { return errors.Join(configv1.Install(s), routev1.Install(s)) },
-		Manifests:   console.Manifests,
-		Serve:       serveConsole,
+		Name: "console",
+		AddToScheme: func(s *runtime.Scheme) error {
+			return errors.Join(buildv1.Install(s), configv1.Install(s), routev1.Install(s))
+		},
+		Manifests: console.Manifests,
+		Serve:     serveConsole,
 	}
 }
 
@@ -27,8 +31,13 @@ func serveConsole(_ context.Context, env *Env) error {
 	s := &env.site
 	opts := console.Options{Cluster: env.Config, Scheme: env.Scheme, Mapper: env.mapper, TokenName: login.TokenName}
 	// Nothing is published from a pod, which leaves the usual ports.
-	_, opts.RouterPort, _ = net.SplitHostPort(env.Published(install.RouterPort))
-	_, opts.RouterTLSPort, _ = net.SplitHostPort(env.Published(install.RouterTLSPort))
+	_, opts.Router.HTTP, _ = net.SplitHostPort(env.Published(install.RouterPort))
+	_, opts.Router.HTTPS, _ = net.SplitHostPort(env.Published(install.RouterTLSPort))
+	opts.APIURL = func(ctx context.Context) string {
+		var cluster configv1.Infrastructure
+		_ = env.Client.Get(ctx, client.ObjectKey{Name: "cluster"}, &cluster) // Without it, the console shows a placeholder.
+		return cluster.Status.APIServerURL
+	}
 	if env.Embedded {
 		opts.Login = func(ctx context.Context, user, password string) (string, error) {
 			return s.logins.Login(ctx, "console", user, password)

@@ -3,6 +3,7 @@ package browser
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -81,7 +82,7 @@ func run[T any](b *Browser, action chromedp.Action[T]) T {
 func (b *Browser) Until(expression string, args ...any) {
 	b.t.Helper()
 	expression = fmt.Sprintf(expression, args...)
-	script := fmt.Sprintf(`(($) => document.readyState == "complete" && (%s) ? "" : location + " shows:\n" + document.body.innerText)
+	script := fmt.Sprintf(`(($) => document.readyState == "complete" && !document.documentElement.ariaBusy && (%s) ? "" : location + " shows:\n" + document.body.innerText)
 		((selector) => document.querySelector(selector))`, expression)
 	deadline := time.Now().Add(b.Patience)
 	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, 500*time.Millisecond) {
@@ -99,10 +100,18 @@ func (b *Browser) Until(expression string, args ...any) {
 // Open goes to a path of the site.
 func (b *Browser) Open(path string) {
 	b.t.Helper()
-	// Chromium drops its connections when it sees a network interface come or go.
+	b.Visit(b.site + path)
+	// The same can befall the page's scripts, or their first request.
 	testcluster.Eventually(b.t, func() error {
-		_, err := try(b, chromedp.Navigate(b.site+path))
-		return err
+		const state = `document.querySelector("main") ? "" : document.body?.innerText || "loading"`
+		amiss, err := try(b, chromedp.Evaluate[string](state))
+		if err != nil || amiss == "" {
+			return err
+		}
+		if amiss != "loading" {
+			b.Visit(b.site + path)
+		}
+		return errors.New(amiss)
 	})
 }
 
@@ -116,13 +125,37 @@ func (b *Browser) Fill(selector, value string) {
 // Click follows a link or sends a form, and waits for the next page if there is one.
 func (b *Browser) Click(selector string) {
 	b.t.Helper()
-	b.Until(`((e) => e && (window.left = e.matches("button, a:not([data-swap])"), e.click(), true))($(%q))`, selector)
-	b.Until(`!window.left`)
+	b.Until(`((e) => e && (e.click(), true))($(%q))`, selector)
+	b.Until(`true`)
+}
+
+// Upload gives a file control a file.
+func (b *Browser) Upload(selector, name, content string) {
+	b.t.Helper()
+	b.Until(`((e, chosen) => e && (chosen.items.add(new File([%q], %q)), e.files = chosen.files, true))($(%q), new DataTransfer())`, content, name, selector)
+}
+
+// Read returns the value of an expression that gives a string. In it, $ finds an element.
+func (b *Browser) Read(expression string) string {
+	b.t.Helper()
+	b.Until(`typeof (%s) == "string"`, expression)
+	return run(b, chromedp.Evaluate[string](fmt.Sprintf(`(($) => %s)((selector) => document.querySelector(selector))`, expression)))
+}
+
+// Visit goes to an address of another site on this machine.
+func (b *Browser) Visit(address string) {
+	b.t.Helper()
+	// Chromium drops its connections when it sees a network interface come or go.
+	testcluster.Eventually(b.t, func() error {
+		_, err := try(b, chromedp.Navigate(address))
+		return err
+	})
 }
 
 // Press types keys into whatever has the focus.
 func (b *Browser) Press(keys string) {
 	b.t.Helper()
+	b.Until(`true`)
 	run(b, chromedp.KeyEvent(keys))
 }
 
@@ -136,7 +169,7 @@ func (b *Browser) Focuses(selector string) {
 func (b *Browser) TabTo(selector string) {
 	b.t.Helper()
 	b.Until(`$(%q)`, selector)
-	for range 40 {
+	for range 60 {
 		if b.Press(Tab); run(b, chromedp.Evaluate[bool](fmt.Sprintf(`document.activeElement.matches(%q)`, selector))) {
 			return
 		}
@@ -157,6 +190,7 @@ func (b *Browser) Sees(selector string, texts ...string) {
 // Lacks fails the test if the page holds a text now, shown or not.
 func (b *Browser) Lacks(text string) {
 	b.t.Helper()
+	b.Until(`true`)
 	if page := run(b, chromedp.Evaluate[string]("document.documentElement.outerHTML")); strings.Contains(page, text) {
 		b.t.Fatalf("%q is in:\n%s", text, page)
 	}

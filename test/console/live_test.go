@@ -15,8 +15,8 @@ import (
 const webApp = `{"apiVersion": "apps.openshift.io/v1", "kind": "DeploymentConfig", "metadata": {"name": "web"}, "spec": {"replicas": 1,
 	"template": {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "web", "image": "shop/web:1"}]}}}}`
 
-// A line leads to the console, and can be cut.
-type line struct {
+// A relay leads to the console, and can be cut.
+type relay struct {
 	to string
 
 	mu   sync.Mutex
@@ -24,7 +24,7 @@ type line struct {
 	open []net.Conn
 }
 
-func (l *line) carry(_ context.Context, client net.Conn) {
+func (l *relay) carry(_ context.Context, client net.Conn) {
 	l.mu.Lock()
 	down := l.down
 	l.open = append(l.open, client)
@@ -43,7 +43,7 @@ func (l *line) carry(_ context.Context, client net.Conn) {
 	_, _ = io.Copy(client, server)
 }
 
-func (l *line) cut(down bool) {
+func (l *relay) cut(down bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.down = down; down {
@@ -58,7 +58,7 @@ func TestPagesFollowTheClusterUnderTheKeyboard(t *testing.T) {
 	t.Parallel()
 	c := cluster(t)
 	browser.AddUser(t, c, "kim")
-	l := &line{to: strings.TrimPrefix(c.Status(t).Console, "https://")}
+	l := &relay{to: strings.TrimPrefix(c.Status(t).Console, "https://")}
 	b, admin := browser.New(t, fmt.Sprint("https://127.0.0.1:", browser.Relay(t, l.carry))), c.Session(t)
 
 	b.Open("/")

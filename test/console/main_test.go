@@ -4,6 +4,7 @@ package console
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"testing"
 	"time"
@@ -35,7 +36,20 @@ func inNewProject(t *testing.T, user, project string) (*browser.Browser, *testcl
 	return b, admin
 }
 
-// playKubelet makes a project's pods ready. It ignores errors, as it looks again and again.
+// eventuallyPrints waits until oc prints exactly this.
+func eventuallyPrints(t *testing.T, p *testcluster.Project, want string, args ...string) {
+	t.Helper()
+	testcluster.Eventually(t, func() error {
+		got, err := p.TryOC(args...)
+		if err == nil && got != want {
+			err = fmt.Errorf("oc %s prints %q, want %q", args, got, want)
+		}
+		return err
+	})
+}
+
+// playKubelet makes a project's pods ready, or crash if their scheduler is named so.
+// It ignores errors, as it looks again and again.
 func playKubelet(t *testing.T, project string) {
 	api := cluster(t).Client
 	go wait.UntilWithContext(t.Context(), func(ctx context.Context) {
@@ -44,6 +58,13 @@ func playKubelet(t *testing.T, project string) {
 		for _, pod := range pods.Items {
 			pod.Status.Phase = corev1.PodRunning
 			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+			if pod.Spec.SchedulerName == "crash" {
+				pod.Status.Conditions, pod.Status.ContainerStatuses = nil, []corev1.ContainerStatus{{
+					Name: pod.Spec.Containers[0].Name, RestartCount: 3,
+					State:                corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
+					LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "OOMKilled"}},
+				}}
+			}
 			_ = api.Status().Update(ctx, &pod)
 		}
 	}, 200*time.Millisecond)

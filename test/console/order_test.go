@@ -6,7 +6,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/osb"
 	"github.com/slipway-project/slipway/osb/osbtest"
@@ -30,8 +35,15 @@ const (
 // offer registers a scripted broker of a kind, and waits for its catalog.
 func offer(t *testing.T, apply func(stdin string, args ...string) string, kind string, services ...osb.Service) *osbtest.Broker {
 	broker := osbtest.New(services...)
+	var made atomic.Int64
 	broker.Binding = func(*osb.BindRequest) osb.Binding {
-		return osb.Binding{Credentials: map[string]any{"DB_USER": "app", "DB_PASSWORD": "s3cret-of-the-binding"}}
+		return osb.Binding{Credentials: map[string]any{"DB_USER": "app", "DB_PASSWORD": fmt.Sprint("s3cret-of-the-binding-", made.Add(1))}}
+	}
+	if kind == "ServiceBroker" { // A project's own broker may not be on the loopback unless that is allowed.
+		egress := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "slipway-system", Name: "tenant-egress"}, Data: map[string]string{"allow": "127.0.0.1"}}
+		if err := cluster(t).Client.Create(t.Context(), egress); client.IgnoreAlreadyExists(err) != nil {
+			t.Fatal(err)
+		}
 	}
 	server := httptest.NewServer(broker)
 	t.Cleanup(server.Close)
@@ -96,7 +108,7 @@ func TestTheCatalogAndItsForms(t *testing.T) {
 	b.Sees(".plan[aria-current]", "dev")
 	b.Fill("#p-connections", "50")
 	b.Fill("#p-bucket", "nightly")
-	b.Fill("#p-password[type=password]", "owners-password")
+	b.Fill("#p-password", "owners-password")
 	answer := make(chan struct{})
 	broker.Script(osbtest.Provision, osbtest.Reply{Status: http.StatusBadRequest, Body: `{"description": "no disk"}`}, osbtest.Reply{Hold: answer})
 	b.Click("#submit")
@@ -115,9 +127,11 @@ func TestTheCatalogAndItsForms(t *testing.T) {
 		}
 	}
 	received("map[backups:true bucket:nightly connections:50 database:orders password:owners-password version:11]")
-	if strings.Contains(admin.OC("get", "serviceinstances", "-o", "json"), "owners-password") {
-		t.Error("the password is in the instance")
+	// Nothing in the name "bucket" says that its value is secret.
+	if stored := admin.OC("get", "serviceinstances", "-o", "json"); strings.Contains(stored, "owners-password") || strings.Contains(stored, "nightly") {
+		t.Errorf("what was typed is in the instance:\n%s", stored)
 	}
+	b.Lacks("nightly")
 
 	b.Sees("#bindings", "Not used by an app", "Show credentials")
 	b.Lacks("s3cret")
@@ -131,10 +145,12 @@ func TestTheCatalogAndItsForms(t *testing.T) {
 	b.Lacks("s3cret")
 
 	b.Click("#change")
-	b.Until(`$("#p-connections").value == "50" && !$("#p-password")`)
+	b.Until(`$("#p-connections").value == "50"`)
 	b.Fill("#p-connections", "60")
 	b.Click("#submit")
-	b.Sees("#settings", "60")
+	b.Sees("#history", "Update")
+	b.Click("#show-settings")
+	b.Sees("#settings", "60", "nightly")
 	received("map[backups:true bucket:nightly connections:60 database:orders password:owners-password version:11]")
 
 	b.Open("/projects/shop/catalog")
@@ -146,76 +162,4 @@ func TestTheCatalogAndItsForms(t *testing.T) {
 	if secrets := admin.OC("get", "secrets", "-o", "name"); strings.Count(secrets, "-parameters-") != 1 {
 		t.Errorf("a refused order left its Secret:\n%s", secrets)
 	}
-}
-
-func TestADeploymentUsesItsProjectsOwnBroker(t *testing.T) {
-	t.Parallel()
-	b, admin := inNewProject(t, "dan", "blog")
-	admin.OC("create", "configmap", "tenant-egress", "-n", "slipway-system", "--from-literal=allow=127.0.0.1") // The scripted broker is there.
-	admin.OC("create", "deployment", "web", "--image=blog/web:1", "--port=8080", "--replicas=2")
-	admin.OC("expose", "deployment/web")
-	admin.OC("expose", "service/web")
-	b.Sees("#deployments-web", "web-blog.apps.localhost", "Running", "2 pods")
-	broker := offer(t, admin.OCWithInput, "ServiceBroker", osbtest.Service("cache", "big", "small"))
-	environment := func() string {
-		return admin.OC("get", "deployment/web", "-o", "jsonpath={.spec.template.spec.containers[0].envFrom[*].secretRef.name}")
-	}
-
-	b.Click("#order")
-	b.Sees("[data-class=cache]", "This project only")
-	b.Click("[data-class=cache]")
-	b.Fill("#app", "deployments/web")
-	b.Click("#submit")
-	b.Sees("#bindings", "Ready", "Used by web")
-	if secret := environment(); !strings.HasPrefix(secret, "cache-") || len(broker.Bindings()) != 1 {
-		t.Errorf("the app takes %q, and the broker holds %v", secret, broker.Bindings())
-	}
-	b.Click("#change")
-	b.Click("[data-plan=small]")
-	b.Sees("#submit", "Change to small")
-	b.Click("#submit")
-	b.Sees("#summary", "Ready", "Plan small")
-
-	b.Click(".unbind")
-	b.Sees("main", "The credentials in app web")
-	b.Focuses("#cancel")
-	b.Press(browser.Escape)
-	b.Sees("#bindings", "Used by web")
-	b.Click(".unbind")
-	b.Click("#confirm")
-	b.Sees("#bindings", "None yet")
-	if secret := environment(); secret != "" || len(broker.Bindings()) != 0 {
-		t.Errorf("the app takes %q, and the broker holds %v", secret, broker.Bindings())
-	}
-
-	b.Open("/projects/blog")
-	b.Click("#deployments-web .app")
-	b.Sees("#summary", "Running", "Revision 3")
-	b.Fill("input[name=variable]", "NOT=VALID")
-	b.Fill("input[name=value]", markup)
-	b.Click(".set")
-	b.Sees("#refusal", "NOT=VALID")
-	b.Sees("#live", "Live")
-	b.LooksRight("app-refused")
-	b.Fill("input[name=variable]", "COLOR")
-	b.Click(".set")
-	b.Sees("main", "COLOR="+markup, "Revision 4", "Running")
-	b.Click("#rollout")
-	b.Sees("#summary", "Revision 5", "Running")
-	b.Click("button[name=unset]")
-	b.Sees("main", "Revision 6", "No variables are set")
-	b.Click("button[name=revision][value='4']")
-	b.Sees("main", "Revision 7", "COLOR=")
-	b.Fill("#replicas", "0")
-	b.Click("#scale")
-	b.Sees("#summary", "Scaled to zero")
-	b.Click("#delete")
-	b.Sees("main", "Deployment web", "Revision 7 (replica set web-")
-	b.Click("#confirm")
-	b.Sees("main", "No apps yet")
-
-	b.Click("#delete")
-	b.Sees("main", "Service cache, with all its data")
-	b.Click("#confirm")
-	b.Sees("#projects", "You have no projects yet")
 }

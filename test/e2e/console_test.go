@@ -71,7 +71,7 @@ func TestTheConsoleFollowsARolloutAndItsLog(t *testing.T) {
 	pod := p.OC("get", "pods", "-l", "deployment=web-2", "-o", "jsonpath={.items[0].metadata.name}")
 	b.Click("#pod-" + pod + " a")
 	b.Sees("#log", "the colour is blue")
-	b.Press(browser.Escape)
+	b.Click("#app")
 	b.Sees("#log", "--> Rolling out web-2")
 	p.OC("exec", pod, "--", "touch", "/tmp/go")
 	b.Sees("#summary", "Running", "Revision 2")
@@ -89,7 +89,7 @@ func TestTheConsoleFollowsARolloutAndItsLog(t *testing.T) {
 	b.LooksRight("app")
 
 	b.Click("#delete")
-	b.Sees("main", "Revision 4 (replication controller web-4)", "Pod web-4-")
+	b.Sees("main", "ReplicationController web-1, web-2, web-3, web-4", "Pod web-")
 	b.Click("#confirm")
 	b.Sees("main", "No apps yet")
 	p.OC("wait", "--for=delete", "--timeout=3m", "rc/web-4")
@@ -130,7 +130,7 @@ func TestABundleGetsNoPrivilegesAndTheConsoleShowsItsFailure(t *testing.T) {
 	b.LooksRight("instance-failed")
 
 	answers := p.OC("get", "configmap/answers", "-o", "jsonpath={.data.answers}")
-	if strings.Count(answers, `violates PodSecurity "baseline`) != 6 || strings.Count(answers, `cannot patch resource "namespaces"`) != 2 {
+	if strings.Count(answers, "unable to validate against any security context constraint") != 6 || strings.Count(answers, `cannot patch resource "namespaces"`) != 2 {
 		t.Errorf("the bundle was told:\n%s", answers)
 	}
 

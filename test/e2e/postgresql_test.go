@@ -130,6 +130,7 @@ func TestPostgreSQLIsOrderedInTheConsoleAndKeepsItsData(t *testing.T) {
 	awaitAnswer(t, writer, "SELECT note FROM notes", "visits")
 	b.Open("/projects/shop")
 	b.Sees("#configs-guestbook", "guestbook-shop.apps.localhost", "Running", "2 pods", "db", "Ready")
+	b.Sees("main", "1 app · 1 service") // The database's server is not a second app.
 	b.LooksRight("overview")
 
 	browser.AddUser(t, c, "bob")
@@ -140,8 +141,10 @@ func TestPostgreSQLIsOrderedInTheConsoleAndKeepsItsData(t *testing.T) {
 		b.Open("/projects/shop" + path)
 		b.Sees("h1", "You do not have access")
 	}
-	b.Open("/projects/shop/configs/guestbook/log")
-	b.Sees("body", "forbidden")
+	if log := b.Read(`(window.log ??= fetch("/projects/shop/configs/guestbook/log", {headers: {"Slipway-Session": localStorage["Slipway-Session"]}})
+		.then((answer) => answer.text()).then((text) => window.log = text))`); !strings.Contains(log, "forbidden") {
+		t.Errorf("another user is given the log: %s", log)
+	}
 	b.LogIn("ann")
 
 	// On prod the data outlives the pod, and the binding that wrote it.
@@ -151,7 +154,7 @@ func TestPostgreSQLIsOrderedInTheConsoleAndKeepsItsData(t *testing.T) {
 	p.OC("wait", "--for=condition=Ready", "--timeout=5m", "servicebinding/second")
 	b.Open("/projects/shop/instances/db")
 	b.Click("#unbind-" + binding)
-	b.Sees("main", "The credentials in app guestbook")
+	b.Sees("main", "are taken from guestbook")
 	b.Click("#confirm")
 	b.Until(`$("#binding-second") && !$("#binding-%s")`, binding)
 	if _, err := writer("SELECT 1"); err == nil || !strings.Contains(err.Error(), "password authentication failed") {
@@ -161,7 +164,7 @@ func TestPostgreSQLIsOrderedInTheConsoleAndKeepsItsData(t *testing.T) {
 
 	p.OC("delete", "pod/client", "dc/guestbook", "--now")
 	b.Click("#delete")
-	b.Sees("main", "Service db, with all its data", "Binding second")
+	b.Sees("main", "ServiceInstance db", "ServiceBinding second", "with all its data")
 	b.LooksRight("postgresql-delete")
 	b.Click("#confirm")
 	b.Sees("main", "No services yet", "No apps yet")

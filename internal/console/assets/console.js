@@ -1,32 +1,37 @@
-// The pages work without scripts. These keep them up to date, and add the keyboard's shortcuts.
-import { guardSubmit, holdRefusedValues, showConditionalFields } from "./forms.js";
-import { keepLive, swap } from "./live.js";
+// Starts the console: the server renders each page, and these scripts fetch it and keep it up to date.
+import { holdRefusedValues, showConditionalFields } from "./forms.js";
+import { keepLive } from "./live.js";
 import { followLog } from "./log.js";
 import { hold } from "./morph.js";
+import { followLink, navigate, sendForm } from "./navigation.js";
 import { showAges } from "./time.js";
+import { plotUsage } from "./usage.js";
 
-const search = document.querySelector("input[type=search]");
+document.addEventListener("shown", async ({ detail: { left, fresh } }) => {
+  if (fresh) holdRefusedValues();
+  showConditionalFields();
+  keepLive(left);
+  followLog(left);
+  plotUsage(left);
 
-function runSearch() {
-  swap("?" + new URLSearchParams(new FormData(search.form)));
-}
-
-let typing;
-search?.addEventListener("input", () => {
-  clearTimeout(typing);
-  typing = setTimeout(runSearch, 200);
+  const view = document.querySelector("#terminal");
+  const terminal = view && (await import("./terminal.js"));
+  if (terminal && !left.aborted) terminal.openTerminal(view, left);
 });
 
-document.addEventListener("click", (event) => {
-  const link = event.target.closest("a[data-swap]");
-  if (link && !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) {
-    event.preventDefault();
-    swap(link.href);
+let typing;
+document.addEventListener("input", ({ target }) => {
+  hold(target);
+  showConditionalFields();
+  if (target.type === "search") {
+    clearTimeout(typing);
+    typing = setTimeout(() => target.isConnected && target.form.requestSubmit(), 200);
   }
 });
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select, textarea")) return;
+  const search = document.querySelector("input[type=search]");
   if (event.key === "Escape") {
     document.querySelector("[data-escape]")?.click();
   } else if (event.key === "/" && search) {
@@ -35,16 +40,13 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-document.addEventListener("input", (event) => hold(event.target));
-document.addEventListener("input", showConditionalFields);
+document.addEventListener("click", (event) => {
+  if (event.target.closest("a[href]:not([data-swap])")) clearTimeout(typing); // A search must not undo leaving the page.
+  followLink(event);
+});
+document.addEventListener("submit", sendForm);
 document.addEventListener("updated", showConditionalFields);
-document.addEventListener("submit", guardSubmit);
-
-holdRefusedValues();
-showConditionalFields();
-showAges(document);
+addEventListener("popstate", () => navigate(location.href, { replace: true }));
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 setInterval(showAges, 10_000, document);
-document.querySelector("#refusal")?.focus();
-document.querySelector('[aria-invalid="true"]')?.focus();
-keepLive();
-followLog();
+navigate(location.href, { replace: true });

@@ -18,11 +18,3 @@ export function holdRefusedValues() {
     if (control.value) hold(control);
   }
 }
-
-// Keeps a double click from ordering or binding twice.
-export function guardSubmit(event) {
-  const form = event.target;
-  if (form.ariaBusy) event.preventDefault();
-  form.ariaBusy = "true";
-  setTimeout(() => (form.ariaBusy = null), 5000);
-}

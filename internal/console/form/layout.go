@@ -1,9 +1,9 @@
-package console
+package form
 
 import (
 	"cmp"
-	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -11,7 +11,7 @@ import (
 type placement struct {
 	name, control, group string
 	required             bool
-	when                 *condition
+	when                 *Condition
 }
 
 // readLayout flattens items, which inherit the group and the condition of within.
@@ -35,35 +35,59 @@ func readLayout(items []any, within placement) []placement {
 	return places
 }
 
-// A condition shows a field only while another parameter has a value.
-type condition struct {
-	name string
+// A Condition shows a field only while another parameter has a value.
+type Condition struct {
 	// Field is the ID of that parameter's field.
 	Field string
 	// Value is the text that it must have. If Any is set, all but "" and "false" will do.
 	Value string
 	Any   bool
+
+	// name and value are the parameter and what it is compared with, as a layout gives them.
+	name  string
+	value any
 }
 
 var conditionForm = regexp.MustCompile(`^model(?:\.(\w+)|\[("(?:[^"\\]|\\.)*"|'[^']*')\])\s*(?:===?\s*("(?:[^"\\]|\\.)*"|'[^']*'|[\w.+-]+))?$`)
 
 // parseCondition reads `model["name"]` and `model["name"] == value`. A broker's script is never run:
 // any other condition gives nil, so its field is always shown.
-func parseCondition(script string) *condition {
+func parseCondition(script string) *Condition {
 	m := conditionForm.FindStringSubmatch(strings.TrimSpace(script))
 	if m == nil {
 		return nil
 	}
-	unquote := func(literal string) string {
-		if inner, single := strings.CutPrefix(literal, "'"); single {
-			return strings.TrimSuffix(inner, "'")
+
+	parse := func(literal string) any {
+		if value, err := decode(literal); err == nil {
+			return value
 		}
-		return textOf(json.RawMessage(literal))
+		return strings.Trim(literal, "'")
 	}
-	return &condition{name: cmp.Or(m[1], unquote(m[2])), Value: unquote(m[3]), Any: m[3] == ""}
+	value := parse(m[3])
+	return &Condition{name: cmp.Or(m[1], TextOf(parse(m[2]))), value: value, Value: TextOf(value), Any: m[3] == ""}
 }
 
-func (c *condition) holdsFor(text string) bool {
+// linkConditions points the layout's conditions at their fields.
+func (g *generator) linkConditions() {
+	for _, p := range g.layout {
+		if p.when == nil {
+			continue
+		}
+		i := slices.IndexFunc(g.form.Fields, func(in *Field) bool { return !in.switches && slices.Equal(in.path, []string{p.when.name}) })
+		if i < 0 {
+			continue
+		}
+
+		on := g.form.Fields[i]
+		p.when.Field = on.ID
+		if key, holds := on.textFor(p.when.value); holds {
+			p.when.Value = key
+		}
+	}
+}
+
+func (c *Condition) holdsFor(text string) bool {
 	if c.Any {
 		return text != "" && text != "false"
 	}
