@@ -56,13 +56,17 @@ func (v *visit) appPage() error {
 	}{drawings[0], events, tellingPod(a)})
 }
 
-// tellingPod names the pod whose log says most: the newest that is in trouble, or else the newest.
+// tellingPod names the pod whose log says most: the newest that crashes, or else the newest.
+// Unless it crashes, a config's own log says more.
 func tellingPod(a *topology.App) string {
 	pods := slices.DeleteFunc(slices.Clone(a.Pods), func(p topology.Pod) bool { return p.DeletionTimestamp != nil })
-	if len(pods) == 0 || a.Kind == topology.Configs && !a.State.IsBad() {
+	if i := slices.IndexFunc(pods, func(p topology.Pod) bool { return p.State.Label == topology.Crashing }); i >= 0 {
+		return pods[i].Name
+	}
+	if len(pods) == 0 || a.Kind == topology.Configs {
 		return ""
 	}
-	return pods[max(0, slices.IndexFunc(pods, func(p topology.Pod) bool { return a.State.IsBad() && p.State.IsBad() }))].Name
+	return pods[0].Name
 }
 
 func (v *visit) configPath(subresource string) string {

@@ -159,6 +159,14 @@ func (b *Browser) Press(keys string) {
 	run(b, chromedp.KeyEvent(keys))
 }
 
+// Paste pastes a text into whatever has the focus. A terminal would take each character of Press twice, because
+// chromedp sends a character even if the page has handled its key.
+func (b *Browser) Paste(text string) {
+	b.t.Helper()
+	b.Until(`((clipboardData) => (clipboardData.setData("text/plain", %q),
+		document.activeElement.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true})), true))(new DataTransfer())`, text)
+}
+
 // Focuses waits until an element has the focus.
 func (b *Browser) Focuses(selector string) {
 	b.t.Helper()

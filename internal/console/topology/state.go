@@ -39,8 +39,11 @@ type Pod struct {
 	Restarts int
 }
 
+// Crashing labels a pod whose container keeps ending.
+const Crashing = "Crashing"
+
 var stallLabels = map[string]string{
-	"Schedule": "Unschedulable", "Pull": "Cannot pull", "Start": "Cannot start", "Crash": "Crashing", "Probe": "Not ready",
+	"Schedule": "Unschedulable", "Pull": "Cannot pull", "Start": "Cannot start", "Crash": Crashing, "Probe": "Not ready",
 }
 
 // PodOf works out a pod's state.
