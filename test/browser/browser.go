@@ -103,7 +103,8 @@ func (b *Browser) Open(path string) {
 	b.Visit(b.site + path)
 	// The same can befall the page's scripts, or their first request.
 	testcluster.Eventually(b.t, func() error {
-		const state = `document.querySelector("main") ? "" : document.body?.innerText || "loading"`
+		const state = `document.querySelector("main") ? "" : document.body?.innerText ||
+			performance.getEntriesByType("resource").find((asked) => asked.responseStatus == 0)?.name || "loading"`
 		amiss, err := try(b, chromedp.Evaluate[string](state))
 		if err != nil || amiss == "" {
 			return err

@@ -130,7 +130,7 @@ func TestPostgreSQLIsOrderedInTheConsoleAndKeepsItsData(t *testing.T) {
 	awaitAnswer(t, writer, "SELECT note FROM notes", "visits")
 	b.Open("/projects/shop")
 	b.Sees("#configs-guestbook", "guestbook-shop.apps.localhost", "Running", "2 pods", "db", "Ready")
-	b.Sees("main", "1 app · 1 service") // The database's server is not a second app.
+	b.Until(`$("#instance-db") && !$("[id^=configs-postgresql]")`) // The database's server is not another app.
 	b.LooksRight("overview")
 
 	browser.AddUser(t, c, "bob")
