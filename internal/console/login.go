@@ -135,7 +135,11 @@ func (c *console) login(w http.ResponseWriter, r *http.Request) {
 		err = session.Start(w, token)
 	}
 	if err != nil {
-		c.showLogin(w, r, http.StatusForbidden, err.Error())
+		status := http.StatusForbidden
+		if apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) {
+			status = statusOf(err) // A busy cluster has said nothing of the user.
+		}
+		c.showLogin(w, r, status, err.Error())
 		return
 	}
 

@@ -26,7 +26,7 @@ objects:
       spec: {containers: [{name: c, image: "c:1", env: [{name: GREETING, value: "${GREETING}"}, {name: KEY, value: "${KEY}"}]}]}
 `
 
-func TestAppsAreAddedFromImagesTemplatesAndYAML(t *testing.T) {
+func TestAppsAreAddedInFourWays(t *testing.T) {
 	t.Parallel()
 	b, admin := inNewProject(t, "ada", "adding")
 	b.Until(`["git", "image", "template", "yaml"].every((way) => $("#apps #add-" + way))`)
@@ -108,4 +108,16 @@ func TestAppsAreAddedFromImagesTemplatesAndYAML(t *testing.T) {
 	b.Click(".gone a")
 	b.Sees("main", "Running", "GREETING="+markup)
 	b.Until(`/KEY=[a-z]{8}/.test($("main").innerText)`)
+
+	// From Git, with a builder image. With no node, nothing is cloned; test/builds goes on from here.
+	admin.OC("patch", "imagestream/site", "--type=merge", "-p",
+		`{"spec": {"tags": [{"name": "builder", "annotations": {"tags": "builder"}, "from": {"kind": "ImageStreamTag", "name": "1"}}]}}`)
+	b.Open("/projects/adding/add/git")
+	b.Fill("#url", "http://127.0.0.1:1/My_Shop.git")
+	b.Fill("#builder", "adding/site:builder")
+	b.Fill("#ref", "stable")
+	b.Click("#submit")
+	b.Click(`#connections [href$="/buildconfigs/my-shop"]`)
+	b.Sees("#summary", "My_Shop.git at stable", "Built with site:builder", "Pushes to my-shop:latest")
+	b.Sees("#history", "my-shop-1")
 }
