@@ -71,12 +71,7 @@ rules:
 - {apiGroups: [image.openshift.io], resources: [imagestreamimages], verbs: [get]}
 # Imports read a project's pull Secrets, and pods get one for the registry.
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, update]}
-- {apiGroups: [""], resources: [serviceaccounts], verbs: [get, create]}
-- {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [create]}
-- apiGroups: [rbac.authorization.k8s.io]
-  resources: [clusterroles]
-  resourceNames: ["system:image-puller", "system:image-builder", "system:image-tagger"]
-  verbs: [bind]
+- {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
 # Triggers.
 - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch, patch]}
 - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch, patch]}
