@@ -52,6 +52,7 @@ func TestTheLifeOfAnInstallation(t *testing.T) {
 		{"unsuitable clusters are refused", l.refusals},
 		{"it installs", l.install},
 		{"the main job runs from pods", l.mainJob},
+		{"only projects are constrained", l.onlyProjectsAreConstrained},
 		{"the console takes a token", l.console},
 		{"the operators work", func() { operatorsWork(t, l.project) }},
 		{"the router's Service leads to the app", l.routerServes},

@@ -62,6 +62,8 @@ func (c *Constraints) admitWrite(ctx context.Context, ns *corev1.Namespace, req 
 		return nil, nil, apierrors.NewBadRequest(fmt.Sprintf("the request holds no pod: %v", err))
 	}
 
+	given.ManagedFields = nil // Half of a small pod, which would be copied and compared for nothing.
+
 	match, err := c.requestOf(ctx, ns, given, req)
 	if err != nil {
 		return nil, nil, err

@@ -2,6 +2,7 @@ package security
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -86,14 +87,16 @@ func (p *LevelProbe) Level(ctx context.Context) (psa.Level, error) {
 	}, client.DryRunAll)
 
 	// Pod Security comes before quotas and the cluster's own policies, so their refusals mean that it had none.
-	laterRefusal := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+	says := func(words string) bool { return err != nil && strings.Contains(err.Error(), words) }
+	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+	tooEarly := says("cannot create resource") || says("error looking up service account") || says("is being terminated")
 	switch {
-	case err != nil && strings.Contains(err.Error(), `violates PodSecurity "restricted`):
+	case says(`violates PodSecurity "restricted`):
 		p.level = psa.LevelRestricted
-	case err == nil || laterRefusal && !strings.Contains(err.Error(), "error looking up service account"):
+	case err == nil || refused && !tooEarly:
 		p.level = psa.LevelBaseline
 	default:
-		return "", err
+		return "", apierrors.NewServiceUnavailable(fmt.Sprintf("the cluster's default Pod Security level is not known; try again: %v", err))
 	}
 
 	p.asked = time.Now()
