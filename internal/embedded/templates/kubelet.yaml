@@ -34,8 +34,8 @@ makeIPTablesUtilChains: false
 volumePluginDir: {{.DataDir}}/kubelet/flex
 featureGates: {KubeletInUserNamespace: true}
 
-# The disk is shared, so a percentage says little, and an image that was loaded
-# by hand cannot be pulled again.
+# The disk is shared, so a percentage says little. Images go when they have long been unused, unless they were loaded.
 imageGCHighThresholdPercent: 100
+imageMaximumGCAge: 24h
 evictionHard: {memory.available: 100Mi, nodefs.available: 256Mi}
 evictionPressureTransitionPeriod: 30s
