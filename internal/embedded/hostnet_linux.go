@@ -127,3 +127,20 @@ func (p proxySettings) environment() []string {
 	}
 	return env
 }
+
+// forPods leaves out the proxies' logins, which are the host's secrets, and any URL that cannot be read.
+func (p proxySettings) forPods() []variable {
+	var variables []variable
+	for _, v := range p.Variables {
+		if !strings.EqualFold(v.Name, "NO_PROXY") {
+			proxy, err := url.Parse(v.Value)
+			// An unescaped slash in a password makes a host of the login, and a path of the rest.
+			if err != nil || proxy.User == nil && strings.Contains(v.Value, "@") {
+				continue
+			}
+			v.Value = (&url.URL{Scheme: proxy.Scheme, Host: proxy.Host}).String()
+		}
+		variables = append(variables, v)
+	}
+	return variables
+}

@@ -39,3 +39,22 @@ func TestEgress(t *testing.T) {
 		}
 	}
 }
+
+func TestPodsGetTheProxyWithoutItsLogin(t *testing.T) {
+	for setting, want := range map[string]string{
+		"http://proxy.test:3128":             "http://proxy.test:3128",
+		"https://ann:secret@proxy.test":      "https://proxy.test",
+		"ann:secret@localhost:3128":          "http://169.254.77.2:3128",
+		"http://token@proxy.test/":           "http://proxy.test",
+		"http://ann:sec%ret@proxy.test":      "",
+		"http://ann:12/secret@proxy.test:80": "",
+	} {
+		got := map[string]string{}
+		for _, v := range translateProxy(&httpproxy.Config{HTTPSProxy: setting}).forPods() {
+			got[v.Name] = v.Value
+		}
+		if got["HTTPS_PROXY"] != want || got["https_proxy"] != want {
+			t.Errorf("with %s pods get %v, want %q", setting, got, want)
+		}
+	}
+}

@@ -102,7 +102,7 @@ func (c *cluster) nodeSettings() nodeSettings {
 	s := nodeSettings{
 		DataDir: node.DataDir, BinDir: node.BinDir, Shim: shimProgram, ContainerdSocket: containerdSocket,
 		PauseImage: pause.Image, Snapshotter: "overlayfs",
-		NodeIP: nodeIP.String(), PodRange: podRange.String(), Proxy: c.proxy.Variables,
+		NodeIP: nodeIP.String(), PodRange: podRange.String(), Proxy: c.proxy.forPods(),
 		ContainerLists: []string{"containers", "initContainers"},
 	}
 	var disk unix.Statfs_t

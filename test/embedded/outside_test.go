@@ -59,7 +59,7 @@ func TestClusterReachesTheOutsideThroughTheHost(t *testing.T) {
 	serve(t, "127.0.0.1:3128", nil, http.HandlerFunc(proxy))
 	serve(t, "127.0.0.1:80", nil, http.NotFoundHandler())
 	for variable, value := range map[string]string{
-		"HTTP_PROXY": "http://localhost:3128", "HTTPS_PROXY": "127.0.0.1:3128", "NO_PROXY": "direct.test",
+		"HTTP_PROXY": "http://localhost:3128", "HTTPS_PROXY": "ann:sesame@127.0.0.1:3128", "NO_PROXY": "direct.test",
 		"SSL_CERT_FILE": filepath.Join(folderWith(t, "ca.crt", string(cert)), "ca.crt"),
 	} {
 		_ = os.Setenv(variable, value) // This process runs no other test.
@@ -77,6 +77,9 @@ func TestClusterReachesTheOutsideThroughTheHost(t *testing.T) {
 		})
 	}
 	await("HTTPS_PROXY", "run", "probe", "--image=none", "--dry-run=server", "-o", "yaml")
+	if pod := p.OC("run", "probe", "--image=none", "--dry-run=server", "-o", "yaml"); strings.Contains(pod, "sesame") {
+		t.Errorf("a pod gets the proxy's password:\n%s", pod)
+	}
 	p.OC("run", "direct", "--image=direct.test/direct:1", "--env=http_proxy=")
 	p.OC("run", "proxied", "--image=proxied.test/proxied:1")
 	await("pulled direct", "logs", "direct")
@@ -161,6 +164,10 @@ func proxy(w http.ResponseWriter, r *http.Request) {
 	case "proxied.test":
 		fmt.Fprint(w, "through the proxy")
 	case "proxied.test:443":
+		if r.Header.Get("Proxy-Authorization") != "Basic YW5uOnNlc2FtZQ==" { // ann:sesame
+			http.Error(w, "pulls must bring the login", http.StatusProxyAuthRequired)
+			return
+		}
 		registry, err := net.Dial("tcp", outsideIP+":443")
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadGateway)

@@ -1,4 +1,4 @@
-# Gives new pods the host's proxy settings, unless they set their own.
+# Gives new pods the host's proxy settings, without any login, unless they set their own.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata: {name: slipway-host-proxy}
