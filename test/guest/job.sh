@@ -6,7 +6,7 @@ export SLIPWAY_BIN=/usr/bin SLIPWAY_UP_FLAGS=--offline KUBECONFIG=$HOME/.slipway
 step() { printf '\n### %s (at %d s)\n' "$*" $SECONDS; }
 expect() { [[ $1 == *"$2"* ]] || { echo "got '$1', want '$2'" && false; }; }
 leftovers() {
-  ps -e -o comm= | sed -n '/^slipway\|^containerd\|^postgres\|^guestbook/p'
+  ps -e -o comm= | sed -n '/^slipway\|^containerd\|^postgres\|^starman/p'
   find /sys/fs/cgroup -name 'slipway-*'
 }
 nothing_is_left() {
@@ -26,11 +26,9 @@ expect "links: $(ls /sys/class/net)." "links: lo."
 step "Installing the package"
 sudo dpkg --force-unsafe-io -i slipway_*.deb | tail -n 1
 
-step "The main job, through sudo"
-examples/demo/run.sh
-
-step "A container's limits are its cgroup's"
-slipway apply -f - <<POD
+limits_hold() {
+  step "A container's limits are its cgroup's"
+  slipway apply -f - <<POD
 apiVersion: v1
 kind: Pod
 metadata: {name: limited}
@@ -42,11 +40,36 @@ spec:
     command: [cat, /sys/fs/cgroup/memory.max, /sys/fs/cgroup/cpu.max]
     resources: {limits: {memory: 64Mi, cpu: 500m}}
 POD
-slipway wait --for=jsonpath='{.status.phase}'=Succeeded --timeout=10m pod/limited
-expect "$(slipway logs limited)" $'67108864\n50000 100000'
+  slipway wait --for=jsonpath='{.status.phase}'=Succeeded --timeout=10m pod/limited
+  expect "$(slipway logs limited)" $'67108864\n50000 100000'
+}
+
+step "Following the doctor's advice"
+expect "$(slipway doctor || true)" "sudo loginctl enable-linger dev"
+for _ in $(seq 60); do
+  advice=$(slipway doctor) && break
+  sed -n 's/^  //p' <<<"$advice" | bash -ex
+  sleep 1 # The user's systemd starts in its own time.
+done
+slipway doctor
+
+step "The main job, without root"
+slipway up --detach --offline
+expect "$(ps -o cgroup:200= -p "$(slipway status -o yaml | sed -n 's/^pid: //p')")" "/user@$UID.service/"
+examples/demo/run.sh
+limits_hold
+slipway down
+slipway down --purge
+nothing_is_left
+test ! -e ~/.slipway
+
+step "The main job, through sudo"
+sudo slipway up --detach --offline
+examples/demo/run.sh
+limits_hold
 
 step "Stopping, with no sudo"
-expect "$(leftovers)" guestbook
+expect "$(leftovers)" starman
 expect "$(leftovers)" .scope
 slipway down
 nothing_is_left
@@ -55,7 +78,7 @@ step "The same data, as a service"
 sudo mv ~/.slipway /var/lib/slipway
 echo SLIPWAY_UP_FLAGS=--offline | sudo tee /etc/default/slipway
 sudo systemctl start slipway
-sudo slipway status --data-dir /var/lib/slipway
+sudo slipway status --data-dir /var/lib/slipway || [ $? = 2 ]
 expect "$(curl --silent --fail --retry 120 --retry-delay 5 --retry-all-errors http://guestbook-demo.apps.localhost:8080/)" visit
 
 step "Removing the package stops the service, and keeps the data"

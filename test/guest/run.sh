@@ -14,12 +14,12 @@ fi
 
 # The second disk is the part of a checkout that the demo reads, and the package.
 mkdir "$scratch/job"
-cp -rL --parents test/guest/job.sh examples/demo bundles/postgresql-apb hack/as-root.sh .cache/images/*.tar "$scratch/job"
+cp -rL --parents test/guest/job.sh examples/demo examples/guestbook builders/perl/stream.yaml bundles/postgresql-apb hack/as-root.sh .cache/images/*.tar "$scratch/job"
 cp dist/slipway_*_amd64.deb "$scratch/job"
 chmod -R a+rX "$scratch/job"
 mke2fs -q -t ext4 -d "$scratch/job" "$scratch/job.img" 1G >/dev/null
 
-echo "Booting. Emulation is slow: this takes about half an hour."
+echo "Booting. Emulation is slow: this takes about an hour."
 # The guest's clock counts instructions. On the real one, Kubernetes' timeouts and
 # periodic work would meet a processor that is forty times too slow for them.
 timeout 3h qemu-system-x86_64 -accel tcg -icount shift=0 -rtc clock=vm -cpu Nehalem -m 4G -nodefaults -nic none -display none -no-reboot \

@@ -8,7 +8,7 @@ trap 'rm -rf --one-file-system "$root"' EXIT
 
 echo "Installing Debian into a disk image"
 mmdebstrap --quiet --variant=apt --architectures=amd64 \
-  --include=linux-image-cloud-amd64,systemd-sysv,dbus,udev,sudo,curl,procps,ca-certificates,nftables,runc bookworm "$root"
+  --include=linux-image-cloud-amd64,systemd-sysv,dbus,dbus-user-session,libpam-systemd,uidmap,udev,sudo,curl,procps,ca-certificates,nftables,runc bookworm "$root"
 chmod 755 "$root"
 echo guest >"$root/etc/hostname"
 echo '127.0.0.1 localhost guest' >"$root/etc/hosts"
