@@ -22,10 +22,14 @@ func shell(t *testing.T, script string, args ...string) {
 	}
 }
 
+func tarball() string {
+	return filepath.Join(testcluster.Root(), "dist", "slipway_"+version.String()+"_linux_"+runtime.GOARCH+".tar.gz")
+}
+
 // unpackRelease installs what `make dist` built, away from the checkout, and returns the programs' folder.
 func unpackRelease(t *testing.T) string {
 	dist, name, prefix := filepath.Join(testcluster.Root(), "dist"), "slipway_"+version.String(), t.TempDir()
-	shell(t, `cd "$1"; sha256sum --check SHA256SUMS; tar -xzf "$2" -C "$3" --strip-components=1`, dist, name+"_linux_"+runtime.GOARCH+".tar.gz", prefix)
+	shell(t, `cd "$1"; sha256sum --check SHA256SUMS; tar -xzf "$2" -C "$3" --strip-components=1`, dist, tarball(), prefix)
 	same := []string{"bin/slipway", "bin/slipway-engine", "bin/slipway-shim", "lib/systemd/system/slipway.service",
 		"share/bash-completion/completions/slipway", "share/doc/slipway/LICENSE", "share/doc/slipway/licenses/k8s.io/kubernetes@*/LICENSE"}
 	shell(t, `cd "$1"; for file in $2; do test -s "$file"; done`, prefix, strings.Join(same, " "))
