@@ -67,7 +67,11 @@ func (c *cluster) makeFirstAccounts(ctx context.Context) ([]Account, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making the first account: %w", err)
 	}
+	admin, err := store.InitAdmin(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("making the first administrator: %w", err)
+	}
 
-	accounts := []Account{{Name: htpasswd.FirstUser, Password: developer}}
+	accounts := []Account{{Name: htpasswd.FirstUser, Password: developer}, {Name: htpasswd.FirstAdmin, Password: admin, Admin: true}}
 	return slices.DeleteFunc(accounts, func(a Account) bool { return a.Password == "" }), nil
 }
