@@ -223,7 +223,7 @@ func (l laptop) buildAndRun() {
 	l.write("app.yaml", rootlessApp)
 	l.run("slipway new-project shop; slipway image load base.tar")
 	l.await("pushed", "slipway image push base.tar shop/base:1 && echo pushed")
-	l.run("slipway apply -f app.yaml")
+	shell(l.T, `cd "$1"; NO_PROXY='*' oc --kubeconfig=.slipway/kubeconfig --cache-dir="$2" --request-timeout=2m apply -f app.yaml`, l.home, l.TempDir())
 
 	l.await("written", "slipway exec dc/web -- sh -c 'echo kept >/data/file && echo written'")
 	l.await("67108864", "slipway exec dc/web -- cat /sys/fs/cgroup/memory/memory.limit_in_bytes")
