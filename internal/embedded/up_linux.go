@@ -73,10 +73,13 @@ func relay(child *exec.Cmd, reports io.Reader, detach bool, observer Observer) e
 		switch gone := decoder.Decode(&r) != nil; {
 		case gone:
 			err := child.Wait()
-			if err == nil && !detach {
-				return nil
+			if detach {
+				return fmt.Errorf("the supervisor ended (%v); `slipway up` without --detach shows why", child.ProcessState)
 			}
-			return fmt.Errorf("the supervisor ended (%v); `slipway up` without --detach shows why", child.ProcessState)
+			if err != nil {
+				return fmt.Errorf("the supervisor ended: %w", err)
+			}
+			return nil
 		case r.Error != "":
 			_ = child.Wait()
 			return errors.New(r.Error)

@@ -225,6 +225,7 @@ func (l laptop) buildAndRun() {
 	l.await("pushed", "slipway image push base.tar shop/base:1 && echo pushed")
 	shell(l.T, `cd "$1"; NO_PROXY='*' oc --kubeconfig=.slipway/kubeconfig --cache-dir="$2" --request-timeout=2m apply -f app.yaml`, l.home, l.TempDir())
 
+	l.await("Complete", "slipway get builds -o 'jsonpath={.items[*].status.phase}'")
 	l.await("written", "slipway exec dc/web -- sh -c 'echo kept >/data/file && echo written'")
 	l.await("67108864", "slipway exec dc/web -- cat /sys/fs/cgroup/memory/memory.limit_in_bytes")
 	l.await("from outside", "slipway exec dc/web -- timeout 3 wget -qO- http://direct.test")

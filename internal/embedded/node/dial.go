@@ -25,8 +25,10 @@ func (n *Node) DialAs(ctx context.Context, source netip.Addr, address string) (n
 		if err := n.replaceSocket(network, address, raw); err != nil {
 			return err
 		}
+
 		var err error
-		return errors.Join(raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_IP, unix.IP_TRANSPARENT, 1) }), err)
+		closed := raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_IP, unix.IP_TRANSPARENT, 1) })
+		return errors.Join(closed, err)
 	}
 	return dialer.DialContext(ctx, "tcp4", address)
 }
