@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/slipway-project/slipway/internal/embedded/backup"
 	"github.com/slipway-project/slipway/internal/embedded/node"
 )
@@ -32,10 +34,11 @@ func (c *cluster) Backup(ctx context.Context, w io.Writer) error {
 		SaveEtcd: c.saveEtcd,
 		Freeze:   func(ctx context.Context) error { return cgroup.FreezePods(ctx, c.podsWithVolumes()) },
 		Thaw:     func() error { return cgroup.ThawPods() },
+		Lacks:    c.foreignVolumes(ctx),
 	}
 	if c.node == nil {
 		if _, err := os.Stat(c.Dir.Path("containerd")); err == nil {
-			source.Lacks = []string{"It has none of the images from `slipway image load`, since the cluster ran with --no-node."}
+			source.Lacks = append(source.Lacks, "It has none of the images from `slipway image load`, since the cluster ran with --no-node.")
 		}
 		return backup.Write(ctx, w, source)
 	}
@@ -51,6 +54,21 @@ func (c *cluster) Backup(ctx context.Context, w io.Writer) error {
 		return c.pipeEngine(ctx, nil, w, "export-images", append([]string{containerdSocket}, source.Images...)...)
 	}
 	return backup.Write(ctx, w, source)
+}
+
+// foreignVolumes tells of the volumes that an administrator has made, outside the data folder.
+func (c *cluster) foreignVolumes(ctx context.Context) (lacks []string) {
+	list, err := c.admin.CoreV1().PersistentVolumes().List(ctx, metav1.ListOptions{})
+	if err != nil { // A cluster whose API is down is worth a backup all the more.
+		return []string{"It may lack volumes that are outside the data folder, since the API could not list them."}
+	}
+
+	for _, volume := range list.Items {
+		if local := volume.Spec.Local; local == nil || !strings.HasPrefix(local.Path, node.DataDir+"/volumes/") {
+			lacks = append(lacks, "It lacks the contents of the volume "+volume.Name+", which is not of the storage class local-disk.")
+		}
+	}
+	return lacks
 }
 
 func (c *cluster) saveEtcd(ctx context.Context, name string) error {

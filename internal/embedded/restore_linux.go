@@ -69,7 +69,7 @@ func (c *cluster) finishRestore(containerd *supervisor.Component, users ...*supe
 		if err := c.loadRestoredImages(ctx); err != nil {
 			return fmt.Errorf("restoring the loaded images: %w", err)
 		}
-		return os.RemoveAll(c.Dir.Path(backup.Pending))
+		return backup.Finish(c.Dir)
 	}}
 	for _, user := range users {
 		user.After = append(user.After, step)
@@ -78,9 +78,7 @@ func (c *cluster) finishRestore(containerd *supervisor.Component, users ...*supe
 }
 
 func (c *cluster) loadRestoredImages(ctx context.Context) error {
-	// Without its index, a layout that was partly removed is not taken for a damaged one.
-	index := c.Dir.Path(backup.Images, "index.json")
-	if _, err := os.Stat(index); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(c.Dir.Path(backup.Images)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 
@@ -90,8 +88,6 @@ func (c *cluster) loadRestoredImages(ctx context.Context) error {
 		layout := tar.NewWriter(w)
 		_ = w.CloseWithError(errors.Join(layout.AddFS(os.DirFS(c.Dir.Path(backup.Images))), layout.Close()))
 	}()
-	if _, err := c.LoadImage(ctx, archive); err != nil {
-		return err
-	}
-	return os.Remove(index)
+	_, err := c.LoadImage(ctx, archive)
+	return err
 }

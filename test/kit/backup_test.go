@@ -39,6 +39,9 @@ spec:
       volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]
 `
 
+const foreignVolume = `{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "foreign"}, "spec": {
+	"storageClassName": "none", "accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Mi"}, "hostPath": {"path": "/nowhere"}}}`
+
 // psql connects by TCP, which opens only once the server has finished starting.
 func psql(p *testcluster.Project, args ...string) testcluster.Command {
 	return p.Command("oc", append([]string{"exec", "-i", "deployment/db", "--", "psql", "-qAt", "postgresql://app:a-password@127.0.0.1/app"}, args...)...)
@@ -74,12 +77,16 @@ func TestPostgreSQLUnderSteadyWritesComesBackWithEveryCommittedRow(t *testing.T)
 	committed := awaitNumber(t, p, last, 100)
 
 	file := filepath.Join(t.TempDir(), "backup.tar.gz")
-	if out := slipway(t, c, "backup", file); !strings.Contains(out, "1 volume and 1 loaded image") {
+	p.OCWithInput(foreignVolume, "create", "-f", "-")
+	if out := slipway(t, c, "backup", file); !strings.Contains(out, "1 volume and 1 loaded image") || strings.Count(out, "lacks") != 1 || !strings.Contains(out, "volume foreign") {
 		t.Errorf("backup says %q", out)
 	}
 	awaitNumber(t, p, "INSERT INTO rows DEFAULT VALUES RETURNING id", committed) // It runs again.
-	ownership := []string{"exec", "deployment/db", "--", "stat", "-c", "%n %u:%g", "/var/lib/pgsql/data", "/var/lib/pgsql/data/userdata/PG_VERSION"}
+	ownership := []string{"exec", "deployment/db", "--", "stat", "-c", "%u", "/var/lib/pgsql/data/userdata/PG_VERSION"}
 	owners := p.OC(ownership...)
+	if uid, _ := strconv.Atoi(strings.TrimSpace(owners)); uid < 1e9 {
+		t.Errorf("the claim was written by %q, which is not an arbitrary user", owners)
+	}
 	stop()
 	p.OC("delete", "deployment/db")
 
@@ -93,7 +100,7 @@ func TestPostgreSQLUnderSteadyWritesComesBackWithEveryCommittedRow(t *testing.T)
 		t.Errorf("%d of the %d rows that were committed before the backup are back", found, committed)
 	}
 	if now := again.OC(ownership...); now != owners {
-		t.Errorf("the owners were\n%sand are\n%s", owners, now)
+		t.Errorf("the data belonged to %q, and belongs to %q", owners, now)
 	}
 
 	killWhileFrozen(t, restored, again.OC("get", "pods", "-o", "jsonpath={.items[0].metadata.uid}"))

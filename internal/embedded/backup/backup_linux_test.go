@@ -75,7 +75,7 @@ func survey(t *testing.T, dir datadir.Dir) map[string]string {
 
 func sameVolumes(t *testing.T, source, restored datadir.Dir) {
 	t.Helper()
-	must(t, UnpackVolumes(restored), os.RemoveAll(restored.Path(Pending)))
+	must(t, UnpackVolumes(restored), UnpackVolumes(restored), Finish(restored), UnpackVolumes(restored))
 	if want, got := survey(t, source), survey(t, restored); !maps.Equal(want, got) {
 		t.Errorf("the volumes were\n%v\nand are\n%v", want, got)
 	}

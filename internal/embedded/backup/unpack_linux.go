@@ -18,7 +18,7 @@ import (
 )
 
 // UnpackVolumes puts in place the volumes that a restore has left pending, if any, with their
-// owners and modes. It must come before the first pod. If it is cut short, it can be run again.
+// owners and modes. It can be run again until Finish, which must come before the first pod.
 func UnpackVolumes(dir datadir.Dir) error {
 	file, err := os.Open(dir.Path(volumesFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -38,13 +38,24 @@ func UnpackVolumes(dir datadir.Dir) error {
 		return err
 	}
 
-	if err := unpack(root, bufio.NewReader(file)); err != nil {
+	return unpack(root, bufio.NewReader(file))
+}
+
+// Finish discards what was pending, all at once and only when all that was made of it is on disk.
+func Finish(dir datadir.Dir) error {
+	folder, err := os.Open(string(dir))
+	if err != nil {
 		return err
 	}
-	if err := unix.Syncfs(int(file.Fd())); err != nil {
+	defer func() { _ = folder.Close() }()
+
+	if err := errors.Join(unix.Syncfs(int(folder.Fd())), os.RemoveAll(dir.Path(scratch))); err != nil {
 		return err
 	}
-	return root.Remove(volumesFile)
+	if err := os.Rename(dir.Path(Pending), dir.Path(scratch)); err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), os.RemoveAll(dir.Path(scratch)))
 }
 
 func unpack(root *os.Root, tree io.Reader) error {
@@ -109,7 +120,7 @@ func create(root *os.Root, header *tar.Header, content io.Reader) error {
 func describe(root *os.Root, header *tar.Header) error {
 	err := root.Lchown(header.Name, header.Uid, header.Gid)
 	if errors.Is(err, unix.EINVAL) {
-		return fmt.Errorf("%s belongs to %d:%d, which a cluster without root does not have; start this one through sudo", header.Name, header.Uid, header.Gid)
+		return fmt.Errorf("%s belongs to %d:%d, which a cluster without root does not have; purge this folder, restore the backup again, and start it through sudo", header.Name, header.Uid, header.Gid)
 	}
 	if err != nil || header.Typeflag == tar.TypeSymlink {
 		return err
