@@ -57,10 +57,12 @@ func partsOf(secret string) []string {
 	if len(strings.TrimSpace(secret)) < shortestValue {
 		return nil
 	}
-	var parsed any
-	_ = json.Unmarshal([]byte(secret), &parsed) // Most are not JSON.
+	pieces := strings.FieldsFunc(secret, isSeparator)
+	if parsed := map[string]any{}; json.Unmarshal([]byte(secret), &parsed) == nil {
+		pieces = stringsIn(parsed)
+	}
 
-	pieces := slices.DeleteFunc(append(strings.FieldsFunc(secret, isSeparator), stringsIn(parsed)...), func(piece string) bool { return len(piece) < shortestPart })
+	pieces = slices.DeleteFunc(pieces, func(piece string) bool { return len(piece) < shortestPart })
 	return append(pieces, secret, strings.TrimSpace(secret))
 }
 
@@ -76,6 +78,7 @@ func stringsIn(value any) (found []string) {
 			found = append(found, stringsIn(item)...)
 		}
 	case map[string]any:
+		delete(value, "username") // That of every pull Secret is "serviceaccount".
 		return stringsIn(slices.Collect(maps.Values(value)))
 	}
 	return found

@@ -8,14 +8,15 @@ import (
 )
 
 func TestSecretsAreStruckOutOfText(t *testing.T) {
-	r := newRedactor([]string{"sesame\n", "sesame-and-more", "p@ss w/rd", "true", `{"auths": {"quay": {"password": "inside-the-json"}}}`, "user=ann\ntoken=on-the-second-line\n"})
+	r := newRedactor([]string{"sesame\n", "sesame-and-more", "p@ss w/rd", "true", `{"auths": {"registry.example.test": {"username": "serviceaccount", "password": "inside-the-json"}}}`, "user=ann\ntoken=on-the-second-line\n"})
 	for text, want := range map[string]string{
-		"login with sesame ok":               "login with REDACTED ok",
-		"sesame-and-more":                    "REDACTED",
-		"c2VzYW1l":                           "REDACTED",
-		"?p=p%40ss+w%2Frd":                   "?p=REDACTED",
-		"got inside-the-json":                "got REDACTED",
-		"got on-the-second-line":             "got REDACTED",
+		"login with sesame ok":   "login with REDACTED ok",
+		"sesame-and-more":        "REDACTED",
+		"c2VzYW1l":               "REDACTED",
+		"?p=p%40ss+w%2Frd":       "?p=REDACTED",
+		"got inside-the-json":    "got REDACTED",
+		"got on-the-second-line": "got REDACTED",
+		"serviceaccount pulls registry.example.test/a": "serviceaccount pulls registry.example.test/a",
 		"ready: true":                        "ready: true",
 		"via http://ann:pw@proxy.test:3128/": "via http://ann:REDACTED@proxy.test:3128/",
 		"http://proxy.test:3128/a@b":         "http://proxy.test:3128/a@b",
