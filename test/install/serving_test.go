@@ -19,7 +19,13 @@ const registryName = "image-registry.openshift-image-registry.svc"
 func operatorsWork(t *testing.T, p *testcluster.Project) {
 	t.Helper()
 	const config = "images.config.openshift.io/cluster"
-	comesToPrint(t, p, strings.TrimSpace(strings.Repeat("True False False ", 8)), "get", "clusteroperators", "-o", "jsonpath={.items[*].status.conditions[0:3].status}")
+	testcluster.Eventually(t, func() error {
+		states, err := p.TryOC("get", "clusteroperators", "-o", `jsonpath={range .items[*]}{.metadata.name} {.status.conditions[0:3].status}{"\n"}{end}`)
+		if all := strings.Count(states, "\n"); err == nil && (all < 8 || strings.Count(states, " True False False\n") != all) {
+			return fmt.Errorf("the operators are\n%s", states)
+		}
+		return err
+	})
 	comesToPrint(t, p, "172.30.0.0/16", "get", "networks.config.openshift.io/cluster", "-o", "jsonpath={.status.serviceNetwork[*]}")
 	if version := p.OC("version"); !strings.Contains(version, "Server Version: ") {
 		t.Errorf("oc version prints %s", version)

@@ -50,7 +50,7 @@ func (l *life) upgrade() {
 	_, err := command.Run(l.Context())
 	must(l.T, err)
 
-	l.prints(nextImage+" "+nextImage, "get", own, "pods", "-o", "jsonpath={.items[*].spec.containers[0].image}")
+	l.prints(strings.TrimSpace(strings.Repeat(nextImage+" ", 4)), "get", own, "pods", "-o", "jsonpath={.items[*].spec.containers[0].image}")
 	l.prints("someone-elses", "get", "clusterroles.rbac,validatingwebhookconfigurations", "obsolete", "someone-elses", "--ignore-not-found", "-o", "jsonpath={..metadata.name}")
 	renewed := l.project.OC(authority...)
 	if renewed == oldAuthority {
