@@ -29,7 +29,7 @@ func routesPart() Part {
 			recorder := env.Events.For("router")
 			return errors.Join(
 				routes.AddController(mgr, recorder),
-				ingress.AddController(mgr, env.Client, recorder, appsDomain(env)),
+				ingress.AddController(mgr, ingress.Options{Live: env.Client, Events: recorder, Domain: appsDomain(env), ProjectsOnly: env.InPod}),
 				unidle.AddController(mgr, env.Client, recorder),
 			)
 		},

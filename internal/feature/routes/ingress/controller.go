@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,8 +21,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/slipway-project/slipway/internal/domain/project"
 	"github.com/slipway-project/slipway/internal/domain/route"
 	"github.com/slipway-project/slipway/internal/feature/routes/admit"
 	"github.com/slipway-project/slipway/internal/kube/events"
@@ -34,30 +37,45 @@ const (
 	reasonIncomplete = "IncompleteIngressToRouteRules"
 )
 
+// Options are what the controller needs of the platform.
+type Options struct {
+	// Live reads past the cache.
+	Live   client.Client
+	Events *events.Recorder
+	Domain func(context.Context) (string, error)
+	// ProjectsOnly leaves alone an Ingress of no class outside projects, which on an existing cluster is someone else's.
+	ProjectsOnly bool
+}
+
 type controller struct {
-	// cached reads from the cache, and live does not.
-	cached, live client.Client
-	events       *events.Recorder
-	domain       func(context.Context) (string, error)
+	Options
+
+	cached client.Reader
 }
 
 // AddController serves the Ingresses of no class, and those of a class with OpenShift's controller.
-func AddController(mgr manager.Manager, live client.Client, recorder *events.Recorder, domain func(context.Context) (string, error)) error {
-	c := &controller{cached: mgr.GetClient(), live: live, events: recorder, domain: domain}
+func AddController(mgr manager.Manager, opts Options) error {
+	c := &controller{Options: opts, cached: mgr.GetClient()}
 	neighbours := handler.EnqueueRequestsFromMapFunc(c.ingressesBeside)
 	return builder.ControllerManagedBy(mgr).Named("ingress").
 		For(&networkingv1.Ingress{}).
 		Owns(&routev1.Route{}).
 		Watches(&networkingv1.IngressClass{}, neighbours).
+		Watches(&corev1.Namespace{}, neighbours, builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&corev1.Service{}, neighbours).
 		WatchesMetadata(&corev1.Secret{}, neighbours).
 		Complete(c)
 }
 
-// ingressesBeside returns those in an object's namespace, or all if it has none.
+// ingressesBeside returns those in an object's namespace, or all for a class.
 func (c *controller) ingressesBeside(ctx context.Context, obj client.Object) (requests []reconcile.Request) {
+	namespace := obj.GetNamespace()
+	if _, itself := obj.(*corev1.Namespace); itself {
+		namespace = obj.GetName()
+	}
+
 	var list networkingv1.IngressList
-	_ = c.cached.List(ctx, &list, client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy) // It fails only at shutdown.
+	_ = c.cached.List(ctx, &list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy) // It fails only at shutdown.
 	for i := range list.Items {
 		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
 	}
@@ -94,23 +112,15 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	}
 	if len(problems) > 0 {
-		c.events.Warning(ingress, reasonIncomplete, strings.Join(problems, "; "))
+		c.Events.Warning(ingress, reasonIncomplete, strings.Join(problems, "; "))
 	}
 	return reconcile.Result{}, errors.Join(err, c.writeStatus(ctx, ingress, owned))
 }
 
 // plan returns no routes for an Ingress that is another controller's.
 func (c *controller) plan(ctx context.Context, ingress *networkingv1.Ingress) (routes []*routev1.Route, problems []string, err error) {
-	name, annotated := ingress.Annotations[classAnnotation]
-	if !annotated {
-		name = ptr.Deref(ingress.Spec.IngressClassName, "")
-	}
-	if name != "" {
-		var class networkingv1.IngressClass
-		err := c.cached.Get(ctx, client.ObjectKey{Name: name}, &class)
-		if err != nil || class.Spec.Controller != routev1.IngressToRouteIngressClassControllerName {
-			return nil, nil, client.IgnoreNotFound(err)
-		}
+	if ours, err := c.serves(ctx, ingress); !ours {
+		return nil, nil, client.IgnoreNotFound(err)
 	}
 
 	o, err := c.observe(ctx, ingress)
@@ -119,6 +129,21 @@ func (c *controller) plan(ctx context.Context, ingress *networkingv1.Ingress) (r
 	}
 	routes, problems = o.routes()
 	return routes, problems, nil
+}
+
+func (c *controller) serves(ctx context.Context, ingress *networkingv1.Ingress) (bool, error) {
+	if name := cmp.Or(ingress.Annotations[classAnnotation], ptr.Deref(ingress.Spec.IngressClassName, "")); name != "" {
+		var class networkingv1.IngressClass
+		err := c.cached.Get(ctx, client.ObjectKey{Name: name}, &class)
+		return class.Spec.Controller == routev1.IngressToRouteIngressClassControllerName, err
+	}
+	if !c.ProjectsOnly {
+		return true, nil
+	}
+
+	var namespace corev1.Namespace
+	err := c.cached.Get(ctx, client.ObjectKey{Name: ingress.Namespace}, &namespace)
+	return project.Is(&namespace), err
 }
 
 func (c *controller) observe(ctx context.Context, ingress *networkingv1.Ingress) (observed, error) {
@@ -142,7 +167,7 @@ func (c *controller) observe(ctx context.Context, ingress *networkingv1.Ingress)
 		}
 
 		secret := &corev1.Secret{}
-		err := c.live.Get(ctx, client.ObjectKey{Namespace: ingress.Namespace, Name: name}, secret)
+		err := c.Live.Get(ctx, client.ObjectKey{Namespace: ingress.Namespace, Name: name}, secret)
 		if err == nil {
 			o.secrets[name] = secret
 		} else if !apierrors.IsNotFound(err) {
@@ -158,15 +183,15 @@ func (c *controller) writeRoutes(ctx context.Context, ingress *networkingv1.Ingr
 	for _, want := range wanted {
 		i := slices.IndexFunc(owned, func(r routev1.Route) bool { return r.Name == want.Name })
 		if i < 0 {
-			errs = append(errs, c.live.Create(ctx, want.DeepCopy()))
+			errs = append(errs, c.Live.Create(ctx, want.DeepCopy()))
 		} else if next := updated(&owned[i], want, ingress); !equality.Semantic.DeepEqual(next, &owned[i]) {
-			errs = append(errs, c.live.Update(ctx, next))
+			errs = append(errs, c.Live.Update(ctx, next))
 		}
 	}
 
 	for i := range owned {
 		if !slices.ContainsFunc(wanted, func(r *routev1.Route) bool { return r.Name == owned[i].Name }) {
-			errs = append(errs, client.IgnoreNotFound(c.live.Delete(ctx, &owned[i])))
+			errs = append(errs, client.IgnoreNotFound(c.Live.Delete(ctx, &owned[i])))
 		}
 	}
 	return errors.Join(slices.DeleteFunc(errs, func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) })...)
@@ -194,7 +219,7 @@ func (c *controller) writeStatus(ctx context.Context, ingress *networkingv1.Ingr
 		return strings.HasPrefix(entry.Hostname, routerLabel)
 	})
 	if slices.ContainsFunc(owned, func(r routev1.Route) bool { return route.Admitted(&r) }) {
-		domain, err := c.domain(ctx)
+		domain, err := c.Domain(ctx)
 		if err != nil {
 			return err
 		}
@@ -205,7 +230,7 @@ func (c *controller) writeStatus(ctx context.Context, ingress *networkingv1.Ingr
 	}
 
 	ingress.Status.LoadBalancer.Ingress = next
-	if err := c.live.Status().Update(ctx, ingress); !apierrors.IsConflict(err) {
+	if err := c.Live.Status().Update(ctx, ingress); !apierrors.IsConflict(err) {
 		return client.IgnoreNotFound(err)
 	}
 	return nil

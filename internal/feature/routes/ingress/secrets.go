@@ -32,10 +32,10 @@ func (c *controller) shareSecrets(ctx context.Context, ingress *networkingv1.Ing
 		if !slices.ContainsFunc(owned, func(r routev1.Route) bool { return admit.ExternalCertificate(&r) != "" }) {
 			return nil
 		}
-		return errors.Join(client.IgnoreNotFound(c.live.Delete(ctx, binding)), client.IgnoreNotFound(c.live.Delete(ctx, role)))
+		return errors.Join(client.IgnoreNotFound(c.Live.Delete(ctx, binding)), client.IgnoreNotFound(c.Live.Delete(ctx, role)))
 	}
 
-	_, err := controllerutil.CreateOrUpdate(ctx, c.live, role, func() error {
+	_, err := controllerutil.CreateOrUpdate(ctx, c.Live, role, func() error {
 		role.OwnerReferences = ownedBy(ingress)
 		role.Rules = []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: sets.List(names), Verbs: []string{"get", "list", "watch"}}}
 		return nil
@@ -44,7 +44,7 @@ func (c *controller) shareSecrets(ctx context.Context, ingress *networkingv1.Ing
 		return fmt.Errorf("writing the router's role: %w", err)
 	}
 
-	_, err = controllerutil.CreateOrUpdate(ctx, c.live, binding, func() error {
+	_, err = controllerutil.CreateOrUpdate(ctx, c.Live, binding, func() error {
 		binding.OwnerReferences = ownedBy(ingress)
 		binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role.Name}
 		binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: inputs.RouterNamespace, Name: inputs.RouterName}}

@@ -80,7 +80,7 @@ func TestABackendOfWeightZeroKeepsItsSessions(t *testing.T) {
 
 func TestReencryptTrustsTheServiceCAForTheServicesOwnName(t *testing.T) {
 	r := newRig(t)
-	pair, chain, _ := keyPair("web." + project + ".svc")
+	pair, chain, _ := keyPair("web." + namespace + ".svc")
 	r.serviceCA = string(chain)
 	for _, name := range []string{"web", "impostor"} {
 		r.pod(name, tlsPod(name, pair))

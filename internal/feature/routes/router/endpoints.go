@@ -4,7 +4,6 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 
 	routev1 "github.com/openshift/api/route/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/slipway-project/slipway/internal/domain/idling"
+	"github.com/slipway-project/slipway/internal/domain/project"
 )
 
 // index knows the pods behind each service, and whose each address is.
@@ -116,8 +116,7 @@ func (x index) usable(namespace string, e discoveryv1.Endpoint, found *endpoints
 
 // administrators reports whether a namespace is one that no tenant can ask for. Their Services may lead anywhere.
 func administrators(namespace string) bool {
-	prefix, _, found := strings.Cut(namespace, "-")
-	return namespace == "default" || found && (prefix == "openshift" || prefix == "kube" || prefix == "slipway")
+	return namespace == corev1.NamespaceDefault || project.Reserved(namespace)
 }
 
 // ports finds the pods' ports. With no wish that is all of them, as on OpenShift. A name is that of

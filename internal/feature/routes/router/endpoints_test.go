@@ -29,26 +29,26 @@ func podAt(namespace, name, ip string) *corev1.Pod {
 }
 
 func TestWhichEndpointsARouteMayUse(t *testing.T) {
-	deleted := podAt(project, "deleted", "deleted")
+	deleted := podAt(namespace, "deleted", "deleted")
 	deleted.DeletionTimestamp = new(metav1.Now())
-	cluster := snapshot{pods: []*corev1.Pod{podAt(project, "own", "own"), deleted, podAt("other", "foreign", "foreign")}}
+	cluster := snapshot{pods: []*corev1.Pod{podAt(namespace, "own", "own"), deleted, podAt("other", "foreign", "foreign")}}
 
 	const stopping = "conditions: {ready: false, serving: true, terminating: true}"
 	for name, row := range map[string]struct {
 		namespace, port, endpoints, want string
 		settling                         bool
 	}{
-		"no port means all":          {project, "", "{addresses: [own]}", "own:8080 own:9090", false},
-		"by name":                    {project, "admin", "{addresses: [own]}", "own:9090", false},
-		"by the pods' number":        {project, "9090", "{addresses: [own]}", "own:9090", false},
-		"by the service's number":    {project, "90", "{addresses: [own]}", "own:9090", false},
-		"no such port":               {project, "none", "{addresses: [own]}", "", false},
-		"ready ones come first":      {project, "web", "{addresses: [a], " + stopping + "}, {addresses: [b]}, {addresses: [c], conditions: {ready: false}}", "b:8080", false},
-		"then those that stop":       {project, "web", "{addresses: [deleted], targetRef: {kind: Pod, name: deleted}, " + stopping + "}", "deleted:8080", false},
-		"a deletion is seen at once": {project, "web", "{addresses: [deleted], targetRef: {kind: Pod, name: deleted}}", "", true},
-		"outside the cluster":        {project, "web", "{addresses: [outside]}", "outside:8080", false},
-		"another project's":          {project, "web", "{addresses: [foreign]}, {addresses: [node]}, {addresses: [cluster-ip]}", "", false},
-		"a stale address":            {project, "web", "{addresses: [foreign], targetRef: {kind: Pod, namespace: other, name: foreign}}", "", true},
+		"no port means all":          {namespace, "", "{addresses: [own]}", "own:8080 own:9090", false},
+		"by name":                    {namespace, "admin", "{addresses: [own]}", "own:9090", false},
+		"by the pods' number":        {namespace, "9090", "{addresses: [own]}", "own:9090", false},
+		"by the service's number":    {namespace, "90", "{addresses: [own]}", "own:9090", false},
+		"no such port":               {namespace, "none", "{addresses: [own]}", "", false},
+		"ready ones come first":      {namespace, "web", "{addresses: [a], " + stopping + "}, {addresses: [b]}, {addresses: [c], conditions: {ready: false}}", "b:8080", false},
+		"then those that stop":       {namespace, "web", "{addresses: [deleted], targetRef: {kind: Pod, name: deleted}, " + stopping + "}", "deleted:8080", false},
+		"a deletion is seen at once": {namespace, "web", "{addresses: [deleted], targetRef: {kind: Pod, name: deleted}}", "", true},
+		"outside the cluster":        {namespace, "web", "{addresses: [outside]}", "outside:8080", false},
+		"another project's":          {namespace, "web", "{addresses: [foreign]}, {addresses: [node]}, {addresses: [cluster-ip]}", "", false},
+		"a stale address":            {namespace, "web", "{addresses: [foreign], targetRef: {kind: Pod, namespace: other, name: foreign}}", "", true},
 		"the platform's own":         {"openshift-image-registry", "web", "{addresses: [node]}", "node:8080", false},
 	} {
 		service := decode[corev1.Service]("{spec: {clusterIPs: [cluster-ip], ports: [{name: web, port: 80}, {name: admin, port: 90}]}}")
@@ -69,7 +69,7 @@ func TestWhichEndpointsARouteMayUse(t *testing.T) {
 
 func TestARouteTakesNoNameFromOtherProjects(t *testing.T) {
 	r := newRig(t)
-	r.domain, r.pods = "apps.example", []*corev1.Pod{podAt(project, "a", "own"), podAt("other", "a", "foreign"), podAt(project, "b", "node")}
+	r.domain, r.pods = "apps.example", []*corev1.Pod{podAt(namespace, "a", "own"), podAt("other", "a", "foreign"), podAt(namespace, "b", "node")}
 	r.route("host: git.example, to: {name: web}")
 	r.route("host: shop.localhost, to: {name: web}")
 

@@ -23,7 +23,7 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/routes/admit"
 )
 
-const project = "shop"
+const namespace = "shop"
 
 // rig is a router on loopback, with test servers for pods.
 type rig struct {
@@ -85,7 +85,7 @@ func (r *rig) sync() { r.update(r.snapshot) }
 
 // route adds a route from the YAML of its spec, and pairs of haproxy annotations.
 func (r *rig) route(spec string, annotations ...string) {
-	route := &routev1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: project, UID: uuid.NewUUID(), Annotations: map[string]string{}}}
+	route := &routev1.Route{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, UID: uuid.NewUUID(), Annotations: map[string]string{}}}
 	if err := yaml.UnmarshalStrict([]byte("{"+spec+"}"), &route.Spec); err != nil {
 		r.t.Fatal(err)
 	}
@@ -99,9 +99,9 @@ func (r *rig) route(spec string, annotations ...string) {
 // pod puts a server behind a service.
 func (r *rig) pod(service string, server *httptest.Server) *httptest.Server {
 	r.t.Cleanup(server.Close)
-	r.services = append(r.services, &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: project, Name: service}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
+	r.services = append(r.services, &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: service}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
 	r.slices = append(r.slices, &discoveryv1.EndpointSlice{
-		ObjectMeta: metav1.ObjectMeta{Namespace: project, Labels: map[string]string{discoveryv1.LabelServiceName: service}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Labels: map[string]string{discoveryv1.LabelServiceName: service}},
 		Endpoints:  []discoveryv1.Endpoint{{Addresses: []string{"127.0.0.1"}}},
 		Ports:      []discoveryv1.EndpointPort{{Port: new(int32(server.Listener.Addr().(*net.TCPAddr).Port))}},
 	})
