@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"strconv"
 	"time"
 
 	kaniko "github.com/osscontainertools/kaniko/pkg/config"
@@ -128,8 +128,10 @@ func (b *build) prepare() error {
 	logrus.SetOutput(os.Stdout)
 	logrus.SetFormatter(plainLines{})
 	logrus.SetLevel(logrus.WarnLevel)
-	if slices.ContainsFunc(b.job.Env, func(v buildjob.Var) bool { return v.Name == "BUILD_LOGLEVEL" && v.Value >= "2" }) {
-		logrus.SetLevel(logrus.InfoLevel)
+	for _, v := range b.job.Env {
+		if level, _ := strconv.Atoi(v.Value); v.Name == "BUILD_LOGLEVEL" && level >= 2 {
+			logrus.SetLevel(logrus.InfoLevel)
+		}
 	}
 
 	unix.Umask(0o022)

@@ -124,7 +124,7 @@ func (p *problems) strategy(at *field.Path, strategy buildv1.BuildStrategy) {
 	case strategy.CustomStrategy != nil || strategy.Type == buildv1.CustomBuildStrategyType:
 		p.add(field.Forbidden(at, "the Custom strategy is not supported; use the Docker or the Source strategy, or run the builder as a Job"))
 		return
-	case strategy.JenkinsPipelineStrategy != nil || strategy.Type == buildv1.JenkinsPipelineBuildStrategyType: //nolint:staticcheck // It is named in order to be refused.
+	case strategy.JenkinsPipelineStrategy != nil || strategy.Type == buildv1.JenkinsPipelineBuildStrategyType:
 		p.add(field.Forbidden(at, "the JenkinsPipeline strategy is not supported; have the pipeline start a Docker or Source build"))
 		return
 	case (docker == nil) == (source == nil):
