@@ -21,11 +21,12 @@ func TestAPublishedTemplateRuns(t *testing.T) {
 	p, router := c.Project(t), c.Status(t).Router
 	template := strings.TrimSpace(p.OCWithInput(p.Slipway("convert", "-f", file), "create", "-f", "-", "-o", "jsonpath={.metadata.name}"))
 	p.OC("create", "serviceaccount", "oshinko") // The template expects it.
-	app := p.Command("oc", "new-app", "--template", template, "-p", "APPLICATION_NAME=spark")
-	// oc fails on the BuildConfig, and creates the rest.
-	if stdout, stderr, _ := app.Outputs(t.Context()); !strings.Contains(stderr, "/spark:latest") || !strings.Contains(stdout, `deploymentconfig.apps.openshift.io "spark" created`) {
-		t.Fatalf("oc new-app printed %s%s", stdout, stderr)
+	created := p.OC("new-app", "--template", template, "-p", "APPLICATION_NAME=spark")
+	if !strings.Contains(created, `buildconfig.build.openshift.io "spark" created`) {
+		t.Fatalf("oc new-app printed %s", created)
 	}
+
+	// It has been given no repository, so the test stands in for its build.
 	c.PushImage(t, p.Name+"/spark:latest", testcluster.BusyboxImage(t, testcluster.WebScript))
 	p.OC("expose", "service", "spark")
 	testcluster.Eventually(t, func() error {

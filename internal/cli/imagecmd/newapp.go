@@ -184,10 +184,6 @@ func (o *newApp) create(ctx context.Context, objects []manifest.Object) (err err
 		options.DryRun, suffix = []string{metav1.DryRunAll}, " (dry run)"
 	}
 	for _, obj := range objects {
-		if manifest.IsBuild(obj.GroupVersionKind()) {
-			fmt.Fprintln(o.ErrOut, "Warning:", manifest.BuildNotice(obj.Unstructured))
-			continue
-		}
 		name := strings.ToLower(obj.GroupVersionKind().GroupKind().String()) + "/" + obj.GetName()
 		obj.SetNamespace(cmp.Or(obj.GetNamespace(), o.c.Namespace))
 		obj.SetResourceVersion("")

@@ -93,31 +93,21 @@ type copies struct {
 }
 
 func (c *copies) write(files []*manifest.File, streams genericiooptions.IOStreams) error {
-	kept, builds := 0, 0
 	for i, file := range files {
 		for _, warning := range file.Warnings {
 			fmt.Fprintln(streams.ErrOut, "Warning:", warning)
 		}
 		var content bytes.Buffer
 		for _, obj := range file.Objects {
-			if manifest.IsBuild(obj.GroupVersionKind()) {
-				fmt.Fprintf(streams.ErrOut, "Warning: %s:%d: %s\n", file.Name, obj.Line, manifest.BuildNotice(obj.Unstructured))
-				builds++
-				continue
-			}
 			if err := unstructured.UnstructuredJSONScheme.Encode(obj.Unstructured, &content); err != nil {
 				return err
 			}
-			kept++
 		}
 		path := filepath.Join(c.folder, fmt.Sprint(i, ".json"))
 		if err := os.WriteFile(path, content.Bytes(), 0o600); err != nil {
 			return err
 		}
 		c.paths, c.names = append(c.paths, path), append(c.names, file.Name)
-	}
-	if kept == 0 && builds > 0 {
-		return errors.New("there is nothing but builds in the input")
 	}
 	return nil
 }
