@@ -19,7 +19,7 @@ demo: ## Start a cluster, and run an app bound to a service on it
 	@$(MAKE) --no-print-directory build images
 	@examples/demo/run.sh
 
-images: $(IMAGES)/apb-base.tar $(IMAGES)/postgresql.tar $(IMAGES)/guestbook.tar $(IMAGES)/perl.tar ## Assemble the bundles' images and the Perl builder
+images: $(IMAGES)/apb-base.tar $(IMAGES)/postgresql.tar $(IMAGES)/perl.tar ## Assemble the bundles' images and the Perl builder
 
 # pack CONFIG turns the folder $@.root into the archive $@.
 pack = go run ./hack/pack $@.root $(1) localhost/$(basename $(@F)):1 $@ && rm -rf $@.root
@@ -38,10 +38,6 @@ $(IMAGES)/perl.tar: $(shell find builders/perl -type f) hack/debian-root.sh
 	@echo "Assembling the Perl builder image from this system's packages"
 	@builders/perl/assemble.sh $@.root
 	@$(call pack,builders/perl/image.json)
-
-$(IMAGES)/guestbook.tar: $(wildcard examples/guestbook/*)
-	@go build -ldflags='-s -w' -o $@.root/ ./examples/guestbook
-	@$(call pack,examples/guestbook/image.json)
 
 image: build ## Assemble the platform's image into dist/; IMAGE=REF names it, PUSH=1 pushes it
 	go run ./hack/image -name $(or $(IMAGE),localhost/slipway:dev) $(if $(PUSH),-push)

@@ -88,7 +88,9 @@ func TestPostgreSQLIsOrderedInTheConsoleAndKeepsItsData(t *testing.T) {
 	b.Click("#bind") // Not at creation.
 	b.Click("#submit")
 	b.Sees("#summary", "In progress")
-	p.Slipway("image", "push", filepath.Join(testcluster.Root(), ".cache/images/guestbook.tar"), "shop/guestbook:latest")
+	p.Slipway("image", "push", filepath.Join(testcluster.Root(), ".cache/images/perl.tar"), "shop/perl:latest")
+	p.OC("new-build", "--binary", "--name=guestbook", "--image-stream=perl", "--strategy=source")
+	p.OC("start-build", "guestbook", "--wait", "--from-dir", filepath.Join(testcluster.Root(), "examples/guestbook"))
 	p.OCWithInput(guestbook, "create", "-f", "-")
 	p.OC("expose", "dc/guestbook")
 	p.OC("expose", "service/guestbook")

@@ -57,25 +57,3 @@ func addGroup(obj *unstructured.Unstructured) bool {
 	obj.SetGroupVersionKind(gvk)
 	return true
 }
-
-// IsBuild says whether a kind belongs to OpenShift's builds, which Slipway does not offer.
-func IsBuild(gvk schema.GroupVersionKind) bool {
-	legacygroupification.OAPIToGroupifiedGVK(&gvk)
-	return gvk.Group == "build.openshift.io"
-}
-
-// BuildNotice tells the user why a build object is left out, and what to do in its place.
-func BuildNotice(obj *unstructured.Unstructured) string {
-	project, tag := "PROJECT", "NAME:TAG"
-	if obj.GetNamespace() != "" {
-		project = obj.GetNamespace()
-	}
-	if to, _, _ := unstructured.NestedStringMap(obj.Object, "spec", "output", "to"); to["kind"] == "ImageStreamTag" && to["name"] != "" {
-		tag = to["name"]
-		if to["namespace"] != "" {
-			project = to["namespace"]
-		}
-	}
-	return fmt.Sprintf("%s %q was skipped: builds are not offered yet; build the image elsewhere, then run `slipway image push FILE %s/%s`",
-		obj.GetKind(), obj.GetName(), project, tag)
-}
