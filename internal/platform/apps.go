@@ -3,7 +3,6 @@ package platform
 import (
 	"context"
 
-	imagev1 "github.com/openshift/api/image/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/slipway-project/slipway/internal/feature/apps"
@@ -12,10 +11,9 @@ import (
 
 func appsPart() Part {
 	return Part{
-		Name:        "apps",
-		Groups:      []*apiserver.Group{apps.Group},
-		AddToScheme: imagev1.Install,
-		Manifests:   apps.Manifests,
+		Name:      "apps",
+		Groups:    []*apiserver.Group{apps.Group},
+		Manifests: apps.Manifests,
 		Serve: func(_ context.Context, env *Env) error {
 			return apps.Install(env.API, env.Config, env.Client)
 		},

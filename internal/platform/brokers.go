@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 
-	imagev1 "github.com/openshift/api/image/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle"
@@ -18,7 +17,7 @@ const bundleBrokerName, templateBrokerName = "bundle-broker", "template-broker"
 
 func bundleBrokerPart() Part {
 	return Part{
-		Name: bundleBrokerName, Manifests: bundle.Manifests, AddToScheme: imagev1.Install, Stoppable: true,
+		Name: bundleBrokerName, Manifests: bundle.Manifests, Stoppable: true,
 		Serve: func(_ context.Context, env *Env) error {
 			broker, registered := bundleBroker(env)
 			serveBroker(env, broker, registered)

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	buildv1 "github.com/openshift/api/build/v1"
-	imagev1 "github.com/openshift/api/image/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -29,10 +28,9 @@ var builderProgram = sync.OnceValue(func() *builderimage.Builder {
 
 func buildsPart() Part {
 	return Part{
-		Name:        "builds",
-		Groups:      []*apiserver.Group{builds.Group},
-		AddToScheme: imagev1.Install,
-		Manifests:   builds.Manifests,
+		Name:      "builds",
+		Groups:    []*apiserver.Group{builds.Group},
+		Manifests: builds.Manifests,
 		Serve: func(_ context.Context, env *Env) error {
 			env.namespaceNeeds.UsedBy(&buildv1.BuildConfig{})
 			return builds.Install(env.API, env.Client, env.Kube, buildUploads(env))

@@ -2,13 +2,9 @@ package platform
 
 import (
 	"context"
-	"errors"
 
-	appsv1 "github.com/openshift/api/apps/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/feature/catalog"
 	"github.com/slipway-project/slipway/internal/feature/catalog/admission"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
@@ -16,10 +12,9 @@ import (
 
 func catalogPart() Part {
 	return Part{
-		Name:        "catalog",
-		AddToScheme: func(s *runtime.Scheme) error { return errors.Join(v1beta1.AddToScheme(s), appsv1.Install(s)) },
-		Manifests:   catalog.Manifests,
-		Stoppable:   true,
+		Name:      "catalog",
+		Manifests: catalog.Manifests,
+		Stoppable: true,
 		Serve: func(_ context.Context, env *Env) error {
 			env.Handle(admission.Path, admission.New(env.Client, env.Cache))
 			return nil

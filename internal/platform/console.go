@@ -2,13 +2,9 @@ package platform
 
 import (
 	"context"
-	"errors"
 	"net"
 
-	buildv1 "github.com/openshift/api/build/v1"
 	configv1 "github.com/openshift/api/config/v1"
-	routev1 "github.com/openshift/api/route/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/console"
@@ -18,10 +14,7 @@ import (
 
 func consolePart() Part {
 	return Part{
-		Name: "console",
-		AddToScheme: func(s *runtime.Scheme) error {
-			return errors.Join(buildv1.Install(s), configv1.Install(s), routev1.Install(s))
-		},
+		Name:      "console",
 		Manifests: console.Manifests,
 		Serve:     serveConsole,
 	}

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/client-go/kubernetes"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 	"k8s.io/klog/v2"
@@ -28,6 +27,7 @@ import (
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
 	"github.com/slipway-project/slipway/internal/kube/events"
 	"github.com/slipway-project/slipway/internal/kube/loglevel"
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
@@ -95,15 +95,12 @@ type Supervisor func(ctx context.Context, run func(context.Context) error) error
 
 func newEnv(config *rest.Config, opts Options) (*Env, error) {
 	env := &Env{
-		Config: config, Namespace: install.Namespace, StateDir: opts.StateDir, InPod: opts.ExternalName == "",
+		Config: config, Scheme: scheme.All(), Namespace: install.Namespace, StateDir: opts.StateDir, InPod: opts.ExternalName == "",
 		Embedded: opts.Embedded, AppsDomain: cmp.Or(opts.AppsDomain, "apps.localhost"), CertDir: opts.CertDir, opts: opts,
 		supervisors: map[string]Supervisor{}, controls: newControls(),
 	}
 	config.Wrap(transport.Wrappers(loglevel.Sent, writelimit.Transport))
 	var err error
-	if env.Scheme, err = clientScheme(opts.Parts); err != nil {
-		return nil, err
-	}
 	if env.http, err = rest.HTTPClientFor(config); err != nil {
 		return nil, err
 	}
@@ -121,20 +118,6 @@ func newEnv(config *rest.Config, opts Options) (*Env, error) {
 	}
 	env.Events = events.NewSink(env.Client)
 	return env, nil
-}
-
-func clientScheme(parts []Part) (*runtime.Scheme, error) {
-	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme)
-	for _, p := range parts {
-		for _, g := range p.Groups {
-			builder.Register(g.AddToScheme)
-		}
-		if p.AddToScheme != nil {
-			builder.Register(p.AddToScheme)
-		}
-	}
-	scheme := runtime.NewScheme()
-	return scheme, builder.AddToScheme(scheme)
 }
 
 // Handle serves an http.ServeMux pattern on the TLS port, to anyone who can

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	configv1 "github.com/openshift/api/config/v1"
 	imagev1 "github.com/openshift/api/image/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -25,11 +24,10 @@ import (
 
 func imagesPart() Part {
 	return Part{
-		Name:        "images",
-		Groups:      []*apiserver.Group{images.Group},
-		AddToScheme: configv1.Install,
-		Manifests:   images.Manifests,
-		Serve:       serveImages,
+		Name:      "images",
+		Groups:    []*apiserver.Group{images.Group},
+		Manifests: images.Manifests,
+		Serve:     serveImages,
 		Controllers: func(ctx context.Context, env *Env, mgr manager.Manager) error {
 			if err := images.AddImportController(ctx, mgr, imageSources(env), images.DefaultSchedule); err != nil {
 				return err

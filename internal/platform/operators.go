@@ -12,9 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	configv1 "github.com/openshift/api/config/v1"
-	routev1 "github.com/openshift/api/route/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -34,7 +31,6 @@ import (
 func operatorsPart() Part {
 	return Part{
 		Name:        "operators",
-		AddToScheme: func(s *runtime.Scheme) error { return errors.Join(configv1.Install(s), routev1.Install(s)) },
 		Manifests:   kinds.Manifests,
 		Serve:       serveOperators,
 		Controllers: runOperators,

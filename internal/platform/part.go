@@ -6,7 +6,6 @@ import (
 	"context"
 	"io/fs"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
@@ -19,8 +18,6 @@ type Part struct {
 
 	// Groups are the API groups that Serve installs.
 	Groups []*apiserver.Group
-	// AddToScheme teaches the clients further types, such as those of CRDs.
-	AddToScheme func(*runtime.Scheme) error
 	// Manifests holds the part's .yaml files. A Role or ClusterRole whose name
 	// starts with "slipway:platform:" is bound to the platform, and a webhook
 	// that names the platform's Service gets its port and CA bundle.

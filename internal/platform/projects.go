@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	securityv1 "github.com/openshift/api/security/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -17,11 +16,10 @@ import (
 
 func projectsPart() Part {
 	return Part{
-		Name:        "projects",
-		Groups:      []*apiserver.Group{projects.Group},
-		AddToScheme: securityv1.Install,
-		Manifests:   projects.Manifests,
-		Serve:       serveProjects,
+		Name:      "projects",
+		Groups:    []*apiserver.Group{projects.Group},
+		Manifests: projects.Manifests,
+		Serve:     serveProjects,
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
 			return env.namespaces.AddController(mgr)
 		},

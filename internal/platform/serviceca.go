@@ -3,7 +3,6 @@ package platform
 import (
 	"context"
 
-	configv1 "github.com/openshift/api/config/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/slipway-project/slipway/internal/feature/serviceca"
@@ -11,9 +10,8 @@ import (
 
 func serviceCAPart() Part {
 	return Part{
-		Name:        "service-ca",
-		AddToScheme: configv1.Install,
-		Manifests:   serviceca.Manifests,
+		Name:      "service-ca",
+		Manifests: serviceca.Manifests,
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
 			return serviceca.AddControllers(mgr, env.Client, env.Namespace, env.Events.For("service-ca"))
 		},

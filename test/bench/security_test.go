@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 	"github.com/slipway-project/slipway/test/testcluster"
 )
 
@@ -24,7 +25,7 @@ func BenchmarkConstraints(b *testing.B) {
 	c := testcluster.Start(b, testcluster.Options{})
 	config := rest.CopyConfig(c.Config)
 	config.Impersonate.UserName = "system:serviceaccount:kube-system:replicaset-controller"
-	controller, err := client.New(config, client.Options{Scheme: testcluster.Scheme})
+	controller, err := client.New(config, client.Options{Scheme: scheme.All()})
 	must(b, err)
 
 	create := func(labels map[string]string, admittedBy string) func() float64 {

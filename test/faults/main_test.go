@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 	"github.com/slipway-project/slipway/internal/platform"
 	"github.com/slipway-project/slipway/test/testcluster"
 	"github.com/slipway-project/slipway/test/testcluster/inprocess"
@@ -85,7 +86,7 @@ type bench struct {
 
 func TestFaults(t *testing.T) {
 	c := cluster(t).Cluster
-	watched, err := cache.New(c.Config, cache.Options{Scheme: testcluster.Scheme, Mapper: c.Client.RESTMapper(), DefaultTransform: cache.TransformStripManagedFields()})
+	watched, err := cache.New(c.Config, cache.Options{Scheme: scheme.All(), Mapper: c.Client.RESTMapper(), DefaultTransform: cache.TransformStripManagedFields()})
 	must(t, err)
 	go func() { _ = watched.Start(t.Context()) }()
 	watched.WaitForCacheSync(t.Context())

@@ -30,8 +30,8 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/slipway-project/slipway/internal/kube/events"
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 	"github.com/slipway-project/slipway/internal/platform/install"
-	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 var (
@@ -78,10 +78,10 @@ func (r *run) spawn() *process {
 		sees.ByObject = map[client.Object]cache.ByObject{&corev1.Namespace{}: {Field: fields.OneTermEqualSelector(metav1.ObjectNameField, r.namespace)}}
 	}
 	var err error
-	p.live, err = client.New(p.config, client.Options{Scheme: testcluster.Scheme, Mapper: mapper})
+	p.live, err = client.New(p.config, client.Options{Scheme: scheme.All(), Mapper: mapper})
 	must(r.t, err)
 	p.manager, err = manager.New(p.config, manager.Options{
-		Scheme: testcluster.Scheme, Cache: sees, Logger: logr.Discard(), Metrics: metricsserver.Options{BindAddress: "0"},
+		Scheme: scheme.All(), Cache: sees, Logger: logr.Discard(), Metrics: metricsserver.Options{BindAddress: "0"},
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return mapper, nil },
 		Client:         client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
 		Controller:     config.Controller{SkipNameValidation: new(true)},

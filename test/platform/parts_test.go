@@ -19,6 +19,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
 	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 	"github.com/slipway-project/slipway/internal/platform"
 	"github.com/slipway-project/slipway/test/testcluster"
 )
@@ -109,7 +110,7 @@ func clientAs(t *testing.T, user string) client.Client {
 	t.Helper()
 	config := restclient.CopyConfig(cluster(t).Config)
 	config.Impersonate.UserName = user
-	c, err := client.New(config, client.Options{Scheme: testcluster.Scheme})
+	c, err := client.New(config, client.Options{Scheme: scheme.All()})
 	must(t, err)
 	return c
 }

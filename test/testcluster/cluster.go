@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/slipway-project/slipway/internal/embedded/control"
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
 // Options choose a cluster. The zero value has the platform and no node.
@@ -170,7 +171,7 @@ func (c *Cluster) up() (err error) {
 		return err
 	}
 	c.Config.QPS = -1
-	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: Scheme})
+	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme.All()})
 	return err
 }
 

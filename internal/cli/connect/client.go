@@ -2,7 +2,6 @@ package connect
 
 import (
 	"fmt"
-	"sync"
 
 	appsv1 "github.com/openshift/api/apps/v1"
 	buildv1 "github.com/openshift/api/build/v1"
@@ -19,8 +18,7 @@ import (
 	kubectlscheme "k8s.io/kubectl/pkg/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/kube/backoff"
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
 var aggregatedKinds = runtime.NewSchemeBuilder(appsv1.Install, buildv1.Install, imagev1.Install, projectv1.Install, routev1.Install, templatev1.Install)
@@ -30,14 +28,6 @@ func teachKubectlOurKinds() {
 	utilruntime.Must(aggregatedKinds.AddToScheme(kubectlscheme.Scheme))
 	utilruntime.Must(aggregatedKinds.AddToScheme(kubescheme.Scheme)) // port-forward uses this one.
 }
-
-// Scheme returns the types that a Client knows.
-var Scheme = sync.OnceValue(func() *runtime.Scheme {
-	scheme := runtime.NewScheme()
-	all := runtime.NewSchemeBuilder(kubescheme.AddToScheme, aggregatedKinds.AddToScheme, sc.AddToScheme)
-	utilruntime.Must(all.AddToScheme(scheme))
-	return scheme
-})
 
 // Client is a typed client of the configured cluster.
 type Client struct {
@@ -65,12 +55,9 @@ func NewClient(getter genericclioptions.RESTClientGetter, needed schema.GroupVer
 	} else if err != nil {
 		return nil, err
 	}
-	typed, err := client.NewWithWatch(config, client.Options{Scheme: Scheme(), Mapper: mapper})
+	typed, err := client.NewWithWatch(config, client.Options{Scheme: scheme.All(), Mapper: mapper})
 	return &Client{WithWatch: typed, Namespace: namespace}, err
 }
-
-// Persist repeats a read and a write while they collide with other writes, as they do with a busy controller's.
-func Persist(readAndWrite func() error) error { return backoff.OnConflict(readAndWrite) }
 
 // Key names an object of the current project.
 func (c *Client) Key(name string) client.ObjectKey {

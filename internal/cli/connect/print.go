@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
 // PrintList prints objects, and the items of lists, as one v1 List.
@@ -18,7 +20,7 @@ func PrintList(output *genericclioptions.PrintFlags, out io.Writer, objects ...r
 	}
 	list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "List"}}
 	add := func(obj runtime.Object) error {
-		kind, err := apiutil.GVKForObject(obj, Scheme())
+		kind, err := apiutil.GVKForObject(obj, scheme.All())
 		if err != nil {
 			return err
 		}

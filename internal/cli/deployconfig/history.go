@@ -15,8 +15,8 @@ import (
 	"k8s.io/kubectl/pkg/describe"
 	"k8s.io/kubectl/pkg/scheme"
 
-	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // GetHistory is behind `rollout history -o`.
@@ -81,7 +81,7 @@ func (c *configs) Rollback(obj runtime.Object, annotations map[string]string, re
 		options.DryRun = []string{metav1.DryRunAll}
 	}
 	var restored *appsv1.DeploymentConfig
-	err := connect.Persist(func() (err error) {
+	err := backoff.OnConflict(func() (err error) {
 		restored, err = receive(ctx, c.request("POST", dc.Namespace, dc.Name).SubResource("rollback").Body(request))
 		if err == nil && dryRun != cmdutil.DryRunClient {
 			restored, err = receive(ctx, c.request("PUT", dc.Namespace, dc.Name).VersionedParams(options, scheme.ParameterCodec).Body(restored))

@@ -23,8 +23,8 @@ import (
 	"k8s.io/kubectl/pkg/scheme"
 	"k8s.io/kubectl/pkg/util/completion"
 
-	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // NewRollout returns kubectl's rollout, with latest, cancel and retry added.
@@ -125,7 +125,7 @@ func (a action) visit(f cmdutil.Factory, files *resource.FilenameOptions, args [
 }
 
 func cancel(ctx context.Context, c *configs, dc *appsv1.DeploymentConfig) (*appsv1.DeploymentConfig, error) {
-	return dc, connect.Persist(func() error {
+	return dc, backoff.OnConflict(func() error {
 		_, history, err := c.load(ctx, dc.Namespace, dc.Name)
 		if err != nil {
 			return err
@@ -150,7 +150,7 @@ func tryAgain(ctx context.Context, c *configs, dc *appsv1.DeploymentConfig) (*ap
 	if dc.Spec.Paused {
 		return nil, errPaused(dc)
 	}
-	err := connect.Persist(func() error {
+	err := backoff.OnConflict(func() error {
 		current, history, err := c.load(ctx, dc.Namespace, dc.Name)
 		if err != nil {
 			return err

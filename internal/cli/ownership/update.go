@@ -10,7 +10,7 @@ import (
 	"k8s.io/kubectl/pkg/scheme"
 	"k8s.io/kubectl/pkg/util"
 
-	"github.com/slipway-project/slipway/internal/cli/connect"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // updateInPlace is kubectl's plain replace, except that a status written at the same moment does not fail it.
@@ -47,7 +47,7 @@ func overwrite(server *resource.Helper, obj *unstructured.Unstructured) (updated
 	if obj.GetResourceVersion() != "" {
 		err = write()
 	} else {
-		err = connect.Persist(write)
+		err = backoff.OnConflict(write)
 	}
 	return updated, err
 }

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/cli/connect"
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
 var kind = projectv1.GroupVersion.WithKind("Project")
@@ -111,7 +112,7 @@ func NewSwitch(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Com
 // NewList returns projects.
 func NewList(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
 	var short bool
-	output := genericclioptions.NewPrintFlags("").WithTypeSetter(connect.Scheme())
+	output := genericclioptions.NewPrintFlags("").WithTypeSetter(scheme.All())
 	cmd := &cobra.Command{
 		Use:     "projects",
 		Short:   "List your projects",

@@ -20,6 +20,7 @@ import (
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/domain/binding"
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
 // A session is one run of a command that asks something of a broker.
@@ -38,7 +39,7 @@ func open(f cmdutil.Factory, streams genericiooptions.IOStreams) (*session, erro
 
 // request makes cmd take one name, --wait, --timeout and -o. Names of the resource, if one is given, are completed.
 func request(cmd *cobra.Command, f cmdutil.Factory, streams genericiooptions.IOStreams, resource string, run func(ctx context.Context, s *session, name string) error) *cobra.Command {
-	output := genericclioptions.NewPrintFlags("").WithTypeSetter(connect.Scheme())
+	output := genericclioptions.NewPrintFlags("").WithTypeSetter(scheme.All())
 	output.AddFlags(cmd)
 	wait := cmd.Flags().Bool("wait", false, "show progress until the broker has finished, and fail if it fails")
 	timeout := cmd.Flags().Duration("timeout", 0, "how long to wait, such as 5m; implies --wait (default: no limit)")

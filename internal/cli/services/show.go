@@ -22,6 +22,7 @@ import (
 	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/domain/binding"
 	"github.com/slipway-project/slipway/internal/domain/shell"
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
 // NewInstances returns instances.
@@ -110,7 +111,7 @@ func (s *session) printInstances(ctx context.Context, instances []sc.ServiceInst
 
 // NewCredentials returns credentials.
 func NewCredentials(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
-	output := genericclioptions.NewPrintFlags("").WithTypeSetter(connect.Scheme())
+	output := genericclioptions.NewPrintFlags("").WithTypeSetter(scheme.All())
 	cmd := &cobra.Command{
 		Use:               "credentials BINDING",
 		Short:             "Print a binding's credentials",

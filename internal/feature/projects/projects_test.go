@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 	"github.com/slipway-project/slipway/test/testcluster"
 )
 
@@ -178,7 +179,7 @@ func TestAWatchFollowsMembership(t *testing.T) {
 	early, late := owner.newProject(), owner.newProject()
 	config, err := clientcmd.BuildConfigFromFlags("", guest.Kubeconfig)
 	must(t, err)
-	c, err := client.NewWithWatch(config, client.Options{Scheme: testcluster.Scheme})
+	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme.All()})
 	must(t, err)
 	var list projectv1.ProjectList
 	must(t, c.List(t.Context(), &list))

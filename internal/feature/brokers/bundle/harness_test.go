@@ -36,6 +36,7 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/config"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/sandbox"
 	"github.com/slipway-project/slipway/internal/kube/events"
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 	"github.com/slipway-project/slipway/internal/platform/install"
 	"github.com/slipway-project/slipway/osb"
 	"github.com/slipway-project/slipway/test/testcluster"
@@ -128,7 +129,7 @@ func newWorld(t *testing.T) *world {
 	opts.Config.Impersonate.UserName = w.home
 	opts.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return counted{next, &w.requests} })
 	opts.Kube = kubernetes.NewForConfigOrDie(opts.Config)
-	opts.Client, err = client.New(opts.Config, client.Options{Scheme: testcluster.Scheme})
+	opts.Client, err = client.New(opts.Config, client.Options{Scheme: scheme.All()})
 	w.must(err)
 	opts.RBAC = opts.Client
 	w.broker = New(opts)
@@ -160,7 +161,7 @@ func (w *world) newProject() string {
 
 func (w *world) start() {
 	mgr, err := manager.New(w.broker.Config, manager.Options{
-		Scheme: testcluster.Scheme, Metrics: metricsserver.Options{BindAddress: "0"}, Controller: ctrlconfig.Controller{SkipNameValidation: new(true)},
+		Scheme: scheme.All(), Metrics: metricsserver.Options{BindAddress: "0"}, Controller: ctrlconfig.Controller{SkipNameValidation: new(true)},
 	})
 	w.must(err)
 	w.must(w.broker.Setup(mgr, w, events.NewSink(w.admin).For("test")))

@@ -1,6 +1,9 @@
-package testcluster
+// Package scheme lists the types that Slipway's clients know.
+package scheme
 
 import (
+	"sync"
+
 	appsv1 "github.com/openshift/api/apps/v1"
 	authorizationv1 "github.com/openshift/api/authorization/v1"
 	buildv1 "github.com/openshift/api/build/v1"
@@ -21,12 +24,12 @@ import (
 	catalogv1beta1 "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 )
 
-// Scheme knows the types of Kubernetes and of every API of the platform.
-var Scheme = func() *runtime.Scheme {
+// All returns the types of Kubernetes and of every API of the platform.
+var All = sync.OnceValue(func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
 		appsv1.Install, authorizationv1.Install, buildv1.Install, configv1.Install, imagev1.Install, oauthv1.Install,
 		operatorv1.Install, projectv1.Install, routev1.Install, securityv1.Install, templatev1.Install, userv1.Install, catalogv1beta1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	return scheme
-}()
+})
