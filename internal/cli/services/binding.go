@@ -202,22 +202,28 @@ func (s *session) unbind(ctx context.Context, bindings []*sc.ServiceBinding, aba
 		if err := binding.Unbind(ctx, s.Client, b, abandon); err != nil {
 			return err
 		}
-
-		// What still reads the Secret does so in a way that binding did not set up.
-		left, err := binding.Apps(ctx, s.Client, b)
-		if err != nil {
+		if err := s.tellReleased(ctx, b, apps); err != nil {
 			return err
-		}
-		s.tell(ctx, slices.DeleteFunc(apps, func(app binding.App) bool { return slices.Contains(left, app) }), stopsUsing(b))
-		for _, app := range left {
-			fmt.Fprintf(s.ErrOut, "Warning: %s names Secret %q in a variable or a volume; remove that, or its new pods cannot start\n", app, binding.SecretName(b))
 		}
 	}
 	return nil
 }
 
-func stopsUsing(b *sc.ServiceBinding) string {
-	return fmt.Sprintf("stops using Secret %q", binding.SecretName(b))
+// tellReleased says which apps have lost a binding's Secret. The others read it in a way that binding did not set up.
+func (s *session) tellReleased(ctx context.Context, b *sc.ServiceBinding, apps []binding.App) error {
+	left, err := binding.Apps(ctx, s.Client, b)
+	if err != nil {
+		return err
+	}
+
+	for _, app := range apps {
+		if slices.Contains(left, app) {
+			fmt.Fprintf(s.ErrOut, "Warning: %s still names Secret %q in a variable or a volume; its pods cannot start once the Secret is gone\n", app, binding.SecretName(b))
+		} else {
+			s.tell(ctx, []binding.App{app}, fmt.Sprintf("stops using Secret %q", binding.SecretName(b)))
+		}
+	}
+	return nil
 }
 
 func (s *session) detach(ctx context.Context, bindings []*sc.ServiceBinding, from []string) error {
@@ -226,15 +232,34 @@ func (s *session) detach(ctx context.Context, bindings []*sc.ServiceBinding, fro
 		return err
 	}
 
+	// All are checked before any is changed.
+	bound := map[*sc.ServiceBinding][]binding.App{}
+	var all []binding.App
+	for _, b := range bindings {
+		holders, err := binding.Apps(ctx, s.Client, b)
+		if err != nil {
+			return err
+		}
+		bound[b] = slices.DeleteFunc(holders, func(app binding.App) bool { return !slices.Contains(apps, app) })
+		all = append(all, bound[b]...)
+	}
+	for _, app := range apps {
+		if !slices.Contains(all, app) {
+			return fmt.Errorf(`%s does not have these credentials; "slipway instances" shows what is bound`, app)
+		}
+	}
+
 	s.wait = false // No broker is asked.
 	for _, b := range bindings {
-		for _, app := range apps {
+		if len(bound[b]) == 0 {
+			continue
+		}
+		for _, app := range bound[b] {
 			if err := binding.Detach(ctx, s.Client, b, app); err != nil {
 				return err
 			}
 		}
-		s.tell(ctx, apps, stopsUsing(b))
-		if err := s.finish(ctx, b, "detached", ""); err != nil {
+		if err := cmp.Or(s.tellReleased(ctx, b, bound[b]), s.finish(ctx, b, "detached", "")); err != nil {
 			return err
 		}
 	}
