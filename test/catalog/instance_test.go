@@ -151,6 +151,18 @@ func TestAClosedUpdateSchemaGetsOnlyWhatItTakes(t *testing.T) {
 	s.heldUp(db, "ErrorWithParameters", `"name" is unknown, or cannot be changed`, `"password" is unknown, or cannot be changed`)
 }
 
+func TestAPlansOwnDefaultIsNotHidden(t *testing.T) {
+	t.Parallel()
+	s := open(t, func(service *osb.Service) {
+		service.Plans[0].Schemas.Instance.Create.Parameters = json.RawMessage(`{"properties": {"database": {"default": "app"}}}`)
+	})
+	s.create(s.secret("given", "json", `{"database": "app", "pin": "x7q"}`))
+	s.Script(osbtest.Provision, reply{Status: 400, Body: `{"description": "the app cannot use x7q"}`})
+	db := s.instance("db")
+	db.Spec.ParametersFrom = fromSecret("given")
+	s.heldUp(made(s, db), "ProvisionCallFailed", "the app cannot use <redacted>")
+}
+
 func TestAPublishedSchemaIsEnforced(t *testing.T) {
 	t.Parallel()
 	schema, err := os.ReadFile(corpus(t, "catalog-manifests/schema-*.json")[0])

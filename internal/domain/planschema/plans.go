@@ -81,21 +81,9 @@ func SetPlan(ref *sc.PlanReference, plan sc.Plan) {
 // DeclaredSecret returns the parameters that a plan itself calls secret: in a schema with writeOnly
 // or the format password, or in a form as a password field.
 func DeclaredSecret(plan sc.Plan) map[string]bool {
-	secret, spec := map[string]bool{}, plan.PlanSpec()
-
-	for _, raw := range []*runtime.RawExtension{spec.InstanceCreateParameterSchema, spec.InstanceUpdateParameterSchema, spec.ServiceBindingCreateParameterSchema} {
-		var schema struct {
-			Properties map[string]struct {
-				Format    string
-				WriteOnly bool
-			}
-		}
-		if raw != nil {
-			_ = json.Unmarshal(raw.Raw, &schema) // What can be read of an odd schema is still of use.
-		}
-		for name, p := range schema.Properties {
-			secret[name] = secret[name] || p.WriteOnly || p.Format == "password"
-		}
+	secret := map[string]bool{}
+	for _, p := range propertiesOf(plan) {
+		secret[p.name] = secret[p.name] || p.schema["writeOnly"] == true || p.schema["format"] == "password"
 	}
 
 	for _, operations := range metadataOf(plan).Schemas {
@@ -104,6 +92,37 @@ func DeclaredSecret(plan sc.Plan) map[string]bool {
 		}
 	}
 	return secret
+}
+
+// Published returns the defaults and the choices that a plan's schemas give for its parameters. Anyone
+// can read them, so they are no secret even when a Secret holds them.
+func Published(plan sc.Plan) (values []any) {
+	for _, p := range propertiesOf(plan) {
+		values = append(append(values, p.schema["default"]), p.schema["enum"])
+	}
+	return values
+}
+
+// A property is the schema of one parameter.
+type property struct {
+	name   string
+	schema map[string]any
+}
+
+// propertiesOf returns the parameters of all of a plan's schemas, as far as they can be read.
+func propertiesOf(plan sc.Plan) (all []property) {
+	spec := plan.PlanSpec()
+	for _, raw := range []*runtime.RawExtension{spec.InstanceCreateParameterSchema, spec.InstanceUpdateParameterSchema, spec.ServiceBindingCreateParameterSchema} {
+		if raw == nil {
+			continue
+		}
+		properties, _ := Decode(raw.Raw)["properties"].(map[string]any)
+		for name, value := range properties {
+			schema, _ := value.(map[string]any)
+			all = append(all, property{name, schema})
+		}
+	}
+	return all
 }
 
 func markPasswords(secret map[string]bool, items []formItem) {

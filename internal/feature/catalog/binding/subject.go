@@ -249,16 +249,18 @@ func (s *subject) Secrets(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	found, err := parameters.Secrets(ctx, s.loop.Live, s.binding.Namespace, slices.Concat(s.binding.Spec.ParametersFrom, inst.Spec.ParametersFrom))
-	if err != nil || !s.bound() {
-		return found, err
+	if err != nil {
+		return nil, err
 	}
 
 	var secret corev1.Secret
-	if err := s.loop.Live.Get(ctx, s.secretKey(), &secret); err != nil || !s.owns(&secret) {
-		return found, client.IgnoreNotFound(err)
+	if err := s.loop.Live.Get(ctx, s.secretKey(), &secret); client.IgnoreNotFound(err) != nil {
+		return nil, err
 	}
-	for _, value := range secret.Data {
-		found = append(append(found, string(value)), redact.Values(planschema.Decode(value))...)
+	if s.owns(&secret) {
+		for _, value := range secret.Data {
+			found = append(append(found, string(value)), redact.Values(planschema.Decode(value))...)
+		}
 	}
-	return found, nil
+	return offering.WithoutPublished(ctx, s.loop.Client, inst, found)
 }

@@ -158,5 +158,9 @@ func (*subject) Detached(context.Context) (bool, error) { return false, nil }
 func (*subject) Release(context.Context) error { return nil }
 
 func (s *subject) Secrets(ctx context.Context) ([]string, error) {
-	return parameters.Secrets(ctx, s.loop.Live, s.inst.Namespace, s.inst.Spec.ParametersFrom)
+	found, err := parameters.Secrets(ctx, s.loop.Live, s.inst.Namespace, s.inst.Spec.ParametersFrom)
+	if err != nil {
+		return nil, err
+	}
+	return offering.WithoutPublished(ctx, s.loop.Client, s.inst, found)
 }

@@ -10,6 +10,7 @@ import (
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/domain/planschema"
+	"github.com/slipway-project/slipway/internal/domain/redact"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 )
 
@@ -168,6 +169,18 @@ func Held(ctx context.Context, cache client.Reader, inst *sc.ServiceInstance) (s
 	}
 	plan, err := ScopeOf(inst).Plan(ctx, cache, ObjectName(HeldPlanID(inst)))
 	return class, plan, err
+}
+
+// WithoutPublished drops from secrets what an instance's plan publishes. Hiding a default such as "app"
+// would protect nothing, and would garble messages.
+func WithoutPublished(ctx context.Context, cache client.Reader, inst *sc.ServiceInstance, secrets []string) ([]string, error) {
+	_, plan, err := Held(ctx, cache, inst)
+	if err != nil || plan == nil {
+		return secrets, err
+	}
+
+	published := redact.Values(planschema.Published(plan))
+	return slices.DeleteFunc(secrets, func(secret string) bool { return slices.Contains(published, secret) }), nil
 }
 
 // HeldPlanID is the plan that an instance has at its broker. Until a change succeeds it is the old one.
