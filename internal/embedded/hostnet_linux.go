@@ -12,6 +12,8 @@ import (
 
 	"github.com/miekg/dns"
 	"golang.org/x/net/http/httpproxy"
+
+	"github.com/slipway-project/slipway/internal/domain/hostproxy"
 )
 
 func hostResolverConfig() *dns.ClientConfig {
@@ -133,14 +135,11 @@ func (p proxySettings) forPods() []variable {
 	var variables []variable
 	for _, v := range p.Variables {
 		if !strings.EqualFold(v.Name, "NO_PROXY") {
-			proxy, err := url.Parse(v.Value)
-			// An unescaped slash in a password makes a host of the login, and a path of the rest.
-			if err != nil || proxy.User == nil && strings.Contains(v.Value, "@") {
-				continue
-			}
-			v.Value = (&url.URL{Scheme: proxy.Scheme, Host: proxy.Host}).String()
+			v.Value = hostproxy.WithoutLogin(v.Value)
 		}
-		variables = append(variables, v)
+		if v.Value != "" {
+			variables = append(variables, v)
+		}
 	}
 	return variables
 }

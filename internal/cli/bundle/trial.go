@@ -17,7 +17,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -25,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
 // trial runs a bundle's actions in a scratch project, with no broker.
@@ -87,12 +87,10 @@ func (a *author) clients(t *trial) (client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	scheme := runtime.NewScheme()
-	t.kube, err = kubernetes.NewForConfig(config)
-	if err := errors.Join(err, projectv1.Install(scheme)); err != nil {
+	if t.kube, err = kubernetes.NewForConfig(config); err != nil {
 		return nil, err
 	}
-	return client.New(config, client.Options{Scheme: scheme})
+	return client.New(config, client.Options{Scheme: scheme.All()})
 }
 
 // variables returns the extra-vars that the broker would give.

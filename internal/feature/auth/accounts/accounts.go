@@ -11,13 +11,13 @@ import (
 	userv1 "github.com/openshift/api/user/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/domain/grants"
 	"github.com/slipway-project/slipway/internal/feature/auth/htpasswd"
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
 // Directory is a cluster's users, as an administrator reaches them.
@@ -36,11 +36,7 @@ func Open(config *rest.Config) (Directory, error) {
 		return Directory{}, err
 	}
 
-	scheme, kinds := runtime.NewScheme(), runtime.NewSchemeBuilder(corev1.AddToScheme, rbacv1.AddToScheme, userv1.Install, securityv1.Install)
-	if err := kinds.AddToScheme(scheme); err != nil {
-		return Directory{}, err
-	}
-	c, err := client.New(config, client.Options{Scheme: scheme})
+	c, err := client.New(config, client.Options{Scheme: scheme.All()})
 	return Directory{htpasswd.Store{Kube: kube}, c}, err
 }
 

@@ -9,12 +9,14 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	routev1 "github.com/openshift/api/route/v1"
+	"golang.org/x/net/http/httpproxy"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/slipway-project/slipway/internal/domain/hostproxy"
 	"github.com/slipway-project/slipway/internal/feature/operators"
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
 )
@@ -66,7 +68,7 @@ func (d Description) Publish(ctx context.Context, c *operators.Client) error {
 		publish(ctx, c, kinds.FeatureGate, "status", func(s *configv1.FeatureGateStatus) {
 			s.FeatureGates = []configv1.FeatureGateDetails{{Version: d.Version}}
 		}),
-		publish(ctx, c, kinds.Proxy, "status", func(s *configv1.ProxyStatus) { *s = configv1.ProxyStatus{} }),
+		publish(ctx, c, kinds.Proxy, "status", proxyStatus),
 		d.publishConsole(ctx, console),
 	)
 }
@@ -77,6 +79,14 @@ func publish[T any](ctx context.Context, c *operators.Client, kind *kinds.Kind, 
 		_, err = operators.Edit(ctx, c, obj, section, change)
 	}
 	return err
+}
+
+func proxyStatus(status *configv1.ProxyStatus) {
+	own := httpproxy.FromEnvironment()
+	*status = configv1.ProxyStatus{HTTPProxy: hostproxy.WithoutLogin(own.HTTPProxy), HTTPSProxy: hostproxy.WithoutLogin(own.HTTPSProxy)}
+	if status.HTTPProxy != "" || status.HTTPSProxy != "" {
+		status.NoProxy = own.NoProxy
+	}
 }
 
 func (d Description) identityProviders(spec *configv1.OAuthSpec) {

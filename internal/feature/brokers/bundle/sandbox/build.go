@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/domain/hostproxy"
 	"github.com/slipway-project/slipway/internal/domain/project"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/config"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
@@ -147,8 +147,6 @@ func (b *blueprint) barePod() *corev1.Pod {
 	}}
 }
 
-var proxyLogin = regexp.MustCompile(`(?s)^([A-Za-z0-9]+://)?.*@`)
-
 // proxyVariables name the platform's proxy. A bundle may show its environment to any tenant, so it gets no login.
 func proxyVariables() (env []corev1.EnvVar) {
 	proxy := httpproxy.FromEnvironment()
@@ -157,8 +155,8 @@ func proxyVariables() (env []corev1.EnvVar) {
 	}
 
 	for _, v := range []corev1.EnvVar{
-		{Name: "HTTP_PROXY", Value: proxyLogin.ReplaceAllString(proxy.HTTPProxy, "$1")},
-		{Name: "HTTPS_PROXY", Value: proxyLogin.ReplaceAllString(proxy.HTTPSProxy, "$1")},
+		{Name: "HTTP_PROXY", Value: hostproxy.WithoutLogin(proxy.HTTPProxy)},
+		{Name: "HTTPS_PROXY", Value: hostproxy.WithoutLogin(proxy.HTTPSProxy)},
 		{Name: "NO_PROXY", Value: strings.TrimPrefix(proxy.NoProxy+",kubernetes.default,.svc", ",")},
 	} {
 		env = append(env, v, corev1.EnvVar{Name: strings.ToLower(v.Name), Value: v.Value})

@@ -54,7 +54,7 @@ func TestTheProxysLoginIsNotHandedOn(t *testing.T) {
 	for _, v := range proxyVariables() {
 		got[v.Name] = v.Value
 	}
-	if fmt.Sprintln(got["HTTP_PROXY"], got["https_proxy"]) != "proxy.test:3128 https://proxy.test/\n" {
+	if fmt.Sprintln(got["HTTP_PROXY"], got["https_proxy"]) != "http://proxy.test:3128 https://proxy.test\n" {
 		t.Errorf("got %v", got)
 	}
 }
