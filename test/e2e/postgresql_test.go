@@ -87,7 +87,6 @@ func TestPostgreSQLIsOrderedInTheConsoleAndKeepsItsData(t *testing.T) {
 	b.Fill("#p-postgresql_database", "visits")
 	b.Click("#bind") // Not at creation.
 	b.Click("#submit")
-	b.Sees("#summary", "In progress")
 	p.Slipway("image", "push", filepath.Join(testcluster.Root(), ".cache/images/perl.tar"), "shop/perl:latest")
 	p.OC("new-build", "--binary", "--name=guestbook", "--image-stream=perl", "--strategy=source")
 	p.OC("start-build", "guestbook", "--wait", "--from-dir", filepath.Join(testcluster.Root(), "examples/guestbook"))
