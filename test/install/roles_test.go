@@ -1,6 +1,7 @@
 package install_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +36,12 @@ func excess(rule rbacv1.PolicyRule) string {
 	return ""
 }
 
+// exceptions are the rules beyond those limits that docs/install.md gives a reason for, as role, resources and verbs.
+var exceptions = []string{
+	"slipway:platform:routes [roles rolebindings] [get create update delete]",
+	"slipway:platform:service-ca [configmaps mutatingwebhookconfigurations validatingwebhookconfigurations apiservices customresourcedefinitions] [get list watch update]",
+}
+
 func TestThePlatformsRolesStayWithinTheirLimits(t *testing.T) {
 	plan, err := install.Plan(platform.Contents(platform.Parts()), image, install.Values{})
 	must(t, err)
@@ -46,7 +53,8 @@ func TestThePlatformsRolesStayWithinTheirLimits(t *testing.T) {
 		var role rbacv1.Role
 		must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &role))
 		for _, rule := range role.Rules {
-			if rules++; excess(rule) != "" {
+			rules++
+			if excess(rule) != "" && !slices.Contains(exceptions, fmt.Sprintf("%s %v %v", role.Name, rule.Resources, rule.Verbs)) {
 				t.Errorf("%s allows %s: %s", role.Name, excess(rule), &rule)
 			}
 		}
