@@ -13,7 +13,7 @@ import (
 )
 
 func TestBackupBringsBackObjectsKeysAndImages(t *testing.T) {
-	t.Parallel()
+	besideOneOtherCluster(t)
 	c := testcluster.Start(t, testcluster.Options{})
 	p := c.Project(t)
 	p.OC("create", "secret", "generic", "kept", "--from-literal=k=v")

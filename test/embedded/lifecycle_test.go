@@ -22,6 +22,15 @@ import (
 	"github.com/slipway-project/slipway/test/testcluster"
 )
 
+var clusterSlots = make(chan struct{}, 2)
+
+// besideOneOtherCluster is t.Parallel for a test that starts clusters. More than two at once only slow each other.
+func besideOneOtherCluster(t *testing.T) {
+	t.Parallel()
+	clusterSlots <- struct{}{}
+	t.Cleanup(func() { <-clusterSlots })
+}
+
 func read(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
@@ -205,7 +214,7 @@ func TestClusterSurvivesCrashesAndLeavesTheHostAlone(t *testing.T) {
 }
 
 func TestClusterOutlivesItsCertificates(t *testing.T) {
-	t.Parallel()
+	besideOneOtherCluster(t)
 	c := testcluster.Start(t, testcluster.Options{Bare: true, Args: []string{"--certificate-lifetime=45s"}})
 	first, err := certutil.CertsFromFile(filepath.Join(c.Dir, "pki/admin/tls.crt"))
 	if err != nil {

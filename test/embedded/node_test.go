@@ -55,7 +55,7 @@ func (m *mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // The closed network has every port free, and no way to the registry that is mirrored.
 func TestABareNodeForCI(t *testing.T) {
 	testcluster.NeedRoot(t)
-	t.Parallel()
+	besideOneOtherCluster(t)
 	if !inClosedNetwork(t) {
 		return
 	}

@@ -34,7 +34,7 @@ const outsideIP = "192.0.2.10"
 
 func TestClusterReachesTheOutsideThroughTheHost(t *testing.T) {
 	testcluster.NeedRoot(t)
-	t.Parallel()
+	besideOneOtherCluster(t)
 	if !inClosedNetwork(t) {
 		return
 	}

@@ -105,7 +105,7 @@ func TestAnOrdinaryUserRunsTheMainJob(t *testing.T) {
 	if _, err := os.Stat("/sys/fs/cgroup/memory"); err != nil {
 		t.Skip("on cgroup v2 this needs a user's systemd; `make test-guest` has one")
 	}
-	t.Parallel()
+	besideOneOtherCluster(t)
 	if !inClosedNetwork(t) {
 		return
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 func TestAServiceKeepsItsFirstPasswordsOutOfTheJournal(t *testing.T) {
-	t.Parallel()
+	besideOneOtherCluster(t)
 	c := &testcluster.Cluster{Dir: filepath.Join(t.TempDir(), "data")}
 	c.Kubeconfig = filepath.Join(c.Dir, "kubeconfig")
 	t.Cleanup(func() { _, _ = c.Run("down", "--purge") })
