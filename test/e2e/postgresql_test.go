@@ -107,6 +107,10 @@ func TestPostgreSQLIsOrderedInTheConsoleAndKeepsItsData(t *testing.T) {
 		return nil
 	})
 	writer := database(t, p, binding)
+
+	// On dev the binding's role outlives the pod. The app's table does not, which shows that the new server answers.
+	p.OC("delete", "pods", "-l", "plan=dev")
+	awaitAnswer(t, writer, "SELECT to_regclass('visits') IS NULL", "t")
 	awaitAnswer(t, writer, "CREATE TABLE notes AS SELECT current_database()::text AS note; SELECT note FROM notes", "visits")
 
 	p.OC("patch", "serviceinstance/db", "--type=merge", "-p", `{"spec": {"clusterServicePlanName": "absent"}}`)
@@ -163,7 +167,15 @@ func TestPostgreSQLIsOrderedInTheConsoleAndKeepsItsData(t *testing.T) {
 	}
 	awaitAnswer(t, database(t, p, "second"), "SELECT note FROM notes", "changed")
 
+	// A service whose server is gone can still be unbound and deleted.
 	p.OC("delete", "pod/client", "dc/guestbook", "--now")
+	p.OC("scale", "dc", "-l", "slipway.io/service-instance", "--replicas=0")
+	testcluster.Eventually(t, func() error {
+		if left := p.OC("get", "pods", "-l", "plan=prod", "-o", "name"); left != "" {
+			return fmt.Errorf("the server is still there: %s", left)
+		}
+		return nil
+	})
 	b.Click("#delete")
 	b.Sees("main", "ServiceInstance db", "ServiceBinding second", "with all its data")
 	b.LooksRight("postgresql-delete")

@@ -2,33 +2,9 @@ package e2e
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/slipway-project/slipway/test/testcluster"
 )
-
-func TestPostgreSQLKeepsItsRolesAndCanBeRemovedWithoutItsServer(t *testing.T) {
-	t.Parallel()
-	p := withBaseImages(t)
-	p.Slipway("bundle", "push", filepath.Join(testcluster.Root(), "bundles/postgresql-apb"))
-	awaitOutput(t, p, postgresqlClass, "get", "clusterserviceclasses")
-	p.Slipway("provision", "db", "--class", postgresqlClass, "--plan", "dev", "--wait")
-	p.Slipway("bind", "db", "--wait")
-	query := database(t, p, "db")
-	awaitAnswer(t, query, "CREATE TABLE IF NOT EXISTS notes (); SELECT current_user", "app_owner")
-
-	// The table goes with the pod, which shows that the answer is the new server's.
-	p.OC("delete", "pods", "-l", "plan=dev")
-	awaitAnswer(t, query, "SELECT to_regclass('notes') IS NULL", "t")
-
-	p.OC("delete", "dc,services", "-l", "slipway.io/service-instance")
-	p.Slipway("deprovision", "db", "--unbind", "--timeout=5m")
-	if left := p.OC("get", "secrets", "-o", "name"); strings.Contains(left, "postgresql") {
-		t.Errorf("this is left:\n%s", left)
-	}
-}
 
 // bareServer is a pod of the PostgreSQL image, with no other lock than the image's own.
 const bareServer = `
