@@ -39,11 +39,16 @@ func imagesPart() Part {
 
 func imageSources(env *Env) *images.Sources {
 	guard := tenantDialer(env)
-	transport := func(project string) *http.Transport { return guard.For(project).Transport() }
+	transport := func(project string) *http.Transport {
+		if os.Getenv("SLIPWAY_OFFLINE") == "true" {
+			return importer.Offline(guard.For(project).Transport())
+		}
+		return guard.For(project).Transport()
+	}
+
 	return &images.Sources{
 		Client: env.Client, Authorizer: env.API.Authorizer(),
 		Importer: importer.New(env.Client, transport, imageConfig(env)),
-		Offline:  os.Getenv("SLIPWAY_OFFLINE") == "true",
 		IsPlatform: func(who user.Info) bool {
 			return who.GetName() == install.User || slices.Contains(who.GetGroups(), serviceaccount.MakeNamespaceGroupName(env.Namespace))
 		},

@@ -1,9 +1,6 @@
 package images
 
 import (
-	"net/http"
-	"strings"
-
 	imagev1 "github.com/openshift/api/image/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,11 +10,6 @@ import (
 
 // builderRegistry serves Red Hat's Universal Base Images to anyone, with no account.
 const builderRegistry = "registry.access.redhat.com/"
-
-var errOffline = failure(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable,
-	"this cluster runs with --offline, so it imports no public builder; push one of your own to the stream")
-
-func isBuilderImage(pullSpec string) bool { return strings.HasPrefix(pullSpec, builderRegistry) }
 
 // A publicBuilder is an S2I builder that the shared project offers.
 type publicBuilder struct {

@@ -3,6 +3,8 @@ package images_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,10 +14,25 @@ import (
 
 func TestTheSharedProjectOffersBuilders(t *testing.T) {
 	t.Parallel()
-	p := cluster(t).Project(t)
+	c := cluster(t)
+	p := c.Project(t)
 	list := p.OC("get", "is", "-n", "openshift", "-o", "name")
 	contains(t, list, "/golang", "/httpd", "/java", "/nginx", "/nodejs", "/php", "/python", "/ruby")
 	shows(t, p, "runs with --offline", "describe", "is", "nodejs", "-n", "openshift")
+
+	// Stand-ins take the place of the images that cannot be imported here.
+	for file, tag := range map[string]string{"requirements.txt": "python:3.12-ubi9", "pom.xml": "java:openjdk-21-ubi9"} {
+		c.PushImage(t, "openshift/"+tag, newImage("amd64"))
+		source := t.TempDir()
+		if err := os.WriteFile(filepath.Join(source, file), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+
+		stream, _, _ := strings.Cut(tag, ":")
+		for _, arg := range []string{source, stream + "~" + source} {
+			contains(t, p.OC("new-app", arg, "--name=app", "-o", "yaml"), "sourceStrategy", "name: "+tag, "namespace: openshift")
+		}
+	}
 }
 
 func TestAnOnDemandStreamIsImportedAtItsFirstUse(t *testing.T) {

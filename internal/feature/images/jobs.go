@@ -69,8 +69,6 @@ func (s *Sources) fetch(ctx context.Context, who user.Info, stream *imagev1.Imag
 		case err != nil:
 		case origin.External == "":
 			j.event, err = lookUp(origin)
-		case s.Offline && imagestream.OnDemand(stream) && isBuilderImage(origin.External):
-			err = errOffline
 		default:
 			err = j.read(ctx, session, stream, lists[j.tag.Name])
 		}

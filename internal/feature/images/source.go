@@ -26,8 +26,6 @@ type Sources struct {
 	Importer   *importer.Importer
 	// IsPlatform tells the platform's own requests from those of users.
 	IsPlatform func(user.Info) bool
-	// Offline keeps the public builders from being imported.
-	Offline bool
 }
 
 func failure(code int32, reason metav1.StatusReason, format string, args ...any) error {

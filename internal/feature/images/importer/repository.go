@@ -196,6 +196,8 @@ func Explain(pullSpec string, err error) error {
 		status.Code, status.Reason = http.StatusForbidden, metav1.StatusReasonForbidden
 	case errors.Is(err, metadata.ErrTooLarge):
 		status.Code, status.Reason = http.StatusRequestEntityTooLarge, metav1.StatusReasonRequestEntityTooLarge
+	case errors.Is(err, errOffline):
+		status.Code, status.Reason, status.Message = http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, errOffline.Error()
 	case lookup != nil:
 		status.Message = "the name " + lookup.Name + " could not be resolved"
 	case errors.Is(err, context.DeadlineExceeded):
