@@ -1,7 +1,6 @@
 package install_test
 
 import (
-	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -80,8 +79,6 @@ func TestNothingShippedUsesAnAlphaAPI(t *testing.T) {
 			return nil
 		}
 		text, err := fs.ReadFile(root, path)
-		// This package is no served API. It names the annotations that `oc idle` writes.
-		text = bytes.ReplaceAll(text, []byte("github.com/openshift/api/unidling/v1alpha1"), nil)
 		if found := alphaInText.FindAll(text, -1); len(found) > 0 {
 			t.Errorf("%s uses %q", path, found)
 		}

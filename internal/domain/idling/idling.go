@@ -9,19 +9,32 @@ import (
 	"crypto/sha256"
 	"fmt"
 
-	unidlingv1alpha1 "github.com/openshift/api/unidling/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
+// What `oc idle` writes, and the reason of the Event that asks for pods.
+const (
+	IdledAtAnnotation       = "idling.alpha.openshift.io/idled-at"
+	UnidleTargetAnnotation  = "idling.alpha.openshift.io/unidle-targets"
+	PreviousScaleAnnotation = "idling.alpha.openshift.io/previous-scale"
+	NeedPodsReason          = "NeedPods"
+)
+
+// A Target is an entry of UnidleTargetAnnotation: a workload, and the replicas that it had.
+type Target struct {
+	APIVersion, Group, Kind, Name string
+	Replicas                      int32
+}
+
 // WakingAnnotation holds the time at which a Service's workloads were scaled up.
 const WakingAnnotation = "slipway.internal/waking"
 
 // Idle reports whether a Service waits for traffic.
 func Idle(service *corev1.Service) bool {
-	return service.Annotations[unidlingv1alpha1.IdledAtAnnotation] != ""
+	return service.Annotations[IdledAtAnnotation] != ""
 }
 
 // Held reports whether traffic for a Service is to wait for a pod, and not be refused.
@@ -35,14 +48,14 @@ func Annotations(service *corev1.Service) map[string]string {
 		return nil
 	}
 	return map[string]string{
-		unidlingv1alpha1.IdledAtAnnotation: service.Annotations[unidlingv1alpha1.IdledAtAnnotation],
-		WakingAnnotation:                   service.Annotations[WakingAnnotation],
+		IdledAtAnnotation: service.Annotations[IdledAtAnnotation],
+		WakingAnnotation:  service.Annotations[WakingAnnotation],
 	}
 }
 
 // EventName names the Event that wakes a Service. It differs for each time that the Service is idled.
 func EventName(service *corev1.Service) string {
-	sum := sha256.Sum256([]byte(string(service.UID) + service.Annotations[unidlingv1alpha1.IdledAtAnnotation]))
+	sum := sha256.Sum256([]byte(string(service.UID) + service.Annotations[IdledAtAnnotation]))
 	return fmt.Sprintf("%s.%x", service.Name, sum[:8])
 }
 
@@ -54,7 +67,7 @@ func Wake(ctx context.Context, events corev1client.EventsGetter, service *corev1
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: service.Namespace, Name: service.Name, UID: service.UID},
 		Source:         corev1.EventSource{Component: component},
 		Type:           corev1.EventTypeNormal,
-		Reason:         unidlingv1alpha1.NeedPodsReason,
+		Reason:         NeedPodsReason,
 		Message:        "The idle service has traffic, which waits for its pods",
 		Count:          1, FirstTimestamp: now, LastTimestamp: now,
 	}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	unidlingv1alpha1 "github.com/openshift/api/unidling/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -55,7 +54,7 @@ type controller struct {
 // AddController wakes idle Services.
 func AddController(mgr manager.Manager, live client.Client, recorder *events.Recorder) error {
 	needs, err := cache.New(mgr.GetConfig(), cache.Options{
-		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), DefaultFieldSelector: fields.OneTermEqualSelector("reason", unidlingv1alpha1.NeedPodsReason),
+		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), DefaultFieldSelector: fields.OneTermEqualSelector("reason", idling.NeedPodsReason),
 	})
 	if err != nil {
 		return err
@@ -98,9 +97,9 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 
 // wake scales first and clears the annotations last, so that it resumes after a crash.
 func (c *controller) wake(ctx context.Context, service *corev1.Service) error {
-	var targets []unidlingv1alpha1.RecordedScaleReference
-	if err := json.Unmarshal([]byte(service.Annotations[unidlingv1alpha1.UnidleTargetAnnotation]), &targets); err != nil {
-		c.events.Warning(service, "CannotWake", fmt.Sprintf("the annotation %s cannot be read: %v", unidlingv1alpha1.UnidleTargetAnnotation, err))
+	var targets []idling.Target
+	if err := json.Unmarshal([]byte(service.Annotations[idling.UnidleTargetAnnotation]), &targets); err != nil {
+		c.events.Warning(service, "CannotWake", fmt.Sprintf("the annotation %s cannot be read: %v", idling.UnidleTargetAnnotation, err))
 		return nil
 	}
 
@@ -122,8 +121,8 @@ func (c *controller) wake(ctx context.Context, service *corev1.Service) error {
 	}
 
 	return c.annotate(ctx, service, func(annotations map[string]string) {
-		delete(annotations, unidlingv1alpha1.IdledAtAnnotation)
-		delete(annotations, unidlingv1alpha1.UnidleTargetAnnotation)
+		delete(annotations, idling.IdledAtAnnotation)
+		delete(annotations, idling.UnidleTargetAnnotation)
 		annotations[idling.WakingAnnotation] = time.Now().UTC().Format(time.RFC3339)
 	})
 }
@@ -137,8 +136,8 @@ func (c *controller) scaleUp(ctx context.Context, kind schema.GroupKind, key cli
 	}
 	patch := client.MergeFromWithOptions(workload.DeepCopy(), client.MergeFromWithOptimisticLock{})
 
-	unstructured.RemoveNestedField(workload.Object, "metadata", "annotations", unidlingv1alpha1.IdledAtAnnotation)
-	unstructured.RemoveNestedField(workload.Object, "metadata", "annotations", unidlingv1alpha1.PreviousScaleAnnotation)
+	unstructured.RemoveNestedField(workload.Object, "metadata", "annotations", idling.IdledAtAnnotation)
+	unstructured.RemoveNestedField(workload.Object, "metadata", "annotations", idling.PreviousScaleAnnotation)
 	if current, _, _ := unstructured.NestedInt64(workload.Object, "spec", "replicas"); current == 0 {
 		if err := unstructured.SetNestedField(workload.Object, int64(replicas), "spec", "replicas"); err != nil {
 			return err
