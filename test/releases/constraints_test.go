@@ -5,7 +5,6 @@ package releases
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"testing"
 
 	"github.com/slipway-project/slipway/test/testcluster"
@@ -23,18 +22,18 @@ func TestAnOldProjectsPodsRunAsBefore(t *testing.T) {
 		t.Helper()
 		testcluster.Eventually(t, func() error {
 			got, err := p.TryOC("run", "probe", "--image=localhost/none", "-n", namespace, "--dry-run=server", "--as=system:serviceaccount:kube-system:replicaset-controller",
-				"-o", `jsonpath={.metadata.annotations.openshift\.io/scc} {..fsGroup}{..runAsUser}`)
-			if !regexp.MustCompile("^" + want + "$").MatchString(got) {
+				"-o", `go-template={{index .metadata.annotations "openshift.io/scc"}}{{with .spec.securityContext.fsGroup}} fsGroup{{end}}{{with (index .spec.containers 0).securityContext}}{{with .runAsUser}} runAsUser{{end}}{{end}}`)
+			if got != want {
 				return fmt.Errorf("a pod in %s is admitted as %q, %s; want %q", namespace, got, fmt.Sprint(err), want)
 			}
 			return nil
 		})
 	}
 
-	admitted(project, "slipway-legacy ")
+	admitted(project, "slipway-legacy")
 	p.OC("create", "namespace", "newer")
-	admitted("newer", `restricted-v2 \d{20}`)
+	admitted("newer", "restricted-v2 fsGroup runAsUser")
 
 	p.OC("label", "namespace", project, "slipway.io/legacy-pod-security-")
-	admitted(project, `restricted-v2 \d{20}`)
+	admitted(project, "restricted-v2 fsGroup runAsUser")
 }

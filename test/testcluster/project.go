@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 )
 
@@ -122,7 +123,7 @@ func (p *Project) must(command Command) string {
 	overtaken := func(err error) bool { return strings.Contains(err.Error(), "the object has been modified") }
 
 	var out string
-	err := retry.OnError(retry.DefaultBackoff, overtaken, func() (err error) {
+	err := retry.OnError(wait.Backoff{Steps: 8, Duration: 50 * time.Millisecond, Factor: 1.5}, overtaken, func() (err error) {
 		out, err = command.Run(p.t.Context())
 		return err
 	})

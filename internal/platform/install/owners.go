@@ -11,10 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/kube/apply"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // Once an APIService is gone, kube-apiserver answers 404 for its objects. The
@@ -88,7 +88,7 @@ func (c *Cluster) restoreOwners(ctx context.Context) error {
 
 func (c *Cluster) fileOwners(ctx context.Context, objects []Object, park func(metav1.OwnerReference) bool) error {
 	return apply.Each(ctx, objects, "changing the owners of", func(ctx context.Context, obj Object) error {
-		return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		return client.IgnoreNotFound(backoff.OnConflict(func() error {
 			found := &metav1.PartialObjectMetadata{}
 			found.SetGroupVersionKind(obj.GroupVersionKind())
 			if err := c.client.Get(ctx, client.ObjectKeyFromObject(obj), found); err != nil {

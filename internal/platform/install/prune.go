@@ -21,13 +21,13 @@ var (
 	crdKind        = kindV1("apiextensions.k8s.io", "CustomResourceDefinition")
 	deploymentKind = kindV1("apps", "Deployment")
 	policyKind     = kindV1("admissionregistration.k8s.io", "ValidatingAdmissionPolicy")
+	mutatingKind   = kindV1("admissionregistration.k8s.io", "MutatingWebhookConfiguration")
+	validatingKind = kindV1("admissionregistration.k8s.io", "ValidatingWebhookConfiguration")
 
 	// wiring are the kinds that hold no one's data.
 	wiring = []schema.GroupVersionKind{
-		apiServiceKind, policyKind,
+		apiServiceKind, policyKind, mutatingKind, validatingKind,
 		kindV1("admissionregistration.k8s.io", "ValidatingAdmissionPolicyBinding"),
-		kindV1("admissionregistration.k8s.io", "MutatingWebhookConfiguration"),
-		kindV1("admissionregistration.k8s.io", "ValidatingWebhookConfiguration"),
 		kindV1("flowcontrol.apiserver.k8s.io", "FlowSchema"),
 		kindV1("rbac.authorization.k8s.io", "ClusterRoleBinding"),
 		kindV1("rbac.authorization.k8s.io", "ClusterRole"),
@@ -80,6 +80,20 @@ func (c *Cluster) Prune(ctx context.Context, keep []Object) error {
 // Delete deletes those of the objects that exist.
 func (c *Cluster) Delete(ctx context.Context, objects []Object) error {
 	return apply.Each(ctx, objects, "deleting", c.delete)
+}
+
+// deleteOurs deletes every object of these kinds that an installation made.
+func (c *Cluster) deleteOurs(ctx context.Context, kinds ...schema.GroupVersionKind) error {
+	for _, kind := range kinds {
+		found, err := c.list(ctx, kind, ours)
+		if err != nil {
+			return err
+		}
+		if err := c.Delete(ctx, found); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *Cluster) delete(ctx context.Context, obj Object) error {

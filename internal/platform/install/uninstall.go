@@ -37,21 +37,23 @@ func (c *Cluster) Uninstall(ctx context.Context, purge bool, say func(string)) e
 	if err := c.stop(ctx); err != nil {
 		return err
 	}
+
+	say("Removing its webhooks, APIs and roles")
+	// Nothing answers the webhooks now, so they would refuse the changes that park a pod's owners.
+	if err := c.deleteOurs(ctx, mutatingKind, validatingKind); err != nil {
+		return err
+	}
 	if err := c.parkOwners(ctx); err != nil {
 		return err
 	}
-	say("Removing its APIs, webhooks and roles")
 	if err := c.Prune(ctx, nil); err != nil {
 		return err
 	}
 	// Prune spares these, since the pods make them and no plan lists them.
-	fronts, err := c.list(ctx, kindV1("discovery.k8s.io", "EndpointSlice"), ours)
-	if err != nil {
+	if err := c.deleteOurs(ctx, kindV1("discovery.k8s.io", "EndpointSlice")); err != nil {
 		return err
 	}
-	if err := c.Delete(ctx, fronts); err != nil {
-		return err
-	}
+
 	// With no platform to release them, these finalizers would keep namespaces from being deleted.
 	if err := errors.Join(c.setGuards(ctx, false), c.releaseSandboxBindings(ctx)); err != nil || !purge {
 		return err
