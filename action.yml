@@ -6,7 +6,7 @@ inputs:
     default: ""
   version:
     description: The release of Slipway to install
-    default: 0.1.0
+    default: 0.2.0
   flags:
     description: Further flags for `slipway up`, such as --openshift-version 4.18.0
     default: ""

@@ -2,4 +2,4 @@
 package version
 
 // String returns the number of the release that this source is, or leads to.
-func String() string { return "0.1.0" }
+func String() string { return "0.2.0" }

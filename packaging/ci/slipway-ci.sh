@@ -35,7 +35,7 @@ download() {
 
 install_slipway() {
   local version=${SLIPWAY_VERSION:-} arch file
-  [ -n "$version" ] || fail "set SLIPWAY_VERSION to a release, such as 0.1.0"
+  [ -n "$version" ] || fail "set SLIPWAY_VERSION to a release, such as 0.2.0"
   version=${version#v}
   case $(uname -sm) in
     "Linux x86_64") arch=amd64 ;;
