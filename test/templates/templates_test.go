@@ -45,5 +45,5 @@ func TestAStoredTemplateIsProcessed(t *testing.T) {
 func TestNewAppOfATemplate(t *testing.T) {
 	p := newProject(t)
 	p.shows(shop, "new-app -f - -p NAME=corner --as=ada", "Your corner is open.", `deploymentconfig.apps.openshift.io "corner" created`)
-	p.shows("", "auth can-i list pods --as=system:serviceaccount:"+p.Name+":default", "yes")
+	p.comesToShow("auth can-i list pods --as=system:serviceaccount:"+p.Name+":default", "yes")
 }
