@@ -186,7 +186,7 @@ func (l *life) leaderDies() {
 	name, _, _ := strings.Cut(dead, "_")
 	l.crash(name)
 	close(held)
-	l.project.OC("exec", pod, "--", "touch", "/tmp/go")
+	l.prints("", "exec", pod, "--", "touch", "/tmp/go") // Its webhook's Service may still lead to the dead pod.
 	testcluster.Eventually(l.T, func() error {
 		if leader := l.leader(); leader == dead || leader == "" {
 			return fmt.Errorf("the leader is %q", leader)
