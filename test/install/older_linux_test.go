@@ -31,14 +31,18 @@ func (c controlPlane) path(elements ...string) string {
 	return filepath.Join(append([]string{c.dir}, elements...)...)
 }
 
-// ports are free, and differ.
+// ports are free, and differ. They lie below those that the kernel hands out, so that no cluster
+// which starts meanwhile is given one.
 func (c controlPlane) ports(n int) (ports []string) {
-	for range n {
-		listener, err := new(net.ListenConfig).Listen(c.Context(), "tcp", "127.0.0.1:0")
-		must(c.T, err)
-		defer func() { _ = listener.Close() }()
-		_, port, _ := net.SplitHostPort(listener.Addr().String())
-		ports = append(ports, port)
+	for number := 20000 + os.Getpid()%1000*n; number < 30000 && len(ports) < n; number++ {
+		port := fmt.Sprint(number)
+		if listener, err := new(net.ListenConfig).Listen(c.Context(), "tcp", "127.0.0.1:"+port); err == nil {
+			must(c.T, listener.Close())
+			ports = append(ports, port)
+		}
+	}
+	if len(ports) < n {
+		c.Fatalf("only the ports %v are free", ports)
 	}
 	return ports
 }
