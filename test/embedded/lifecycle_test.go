@@ -19,6 +19,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/embedded/datadir"
 	"github.com/slipway-project/slipway/test/testcluster"
 )
 
@@ -181,6 +182,13 @@ func TestClusterSurvivesCrashesAndLeavesTheHostAlone(t *testing.T) {
 				return fmt.Errorf("processes %v outlive the supervisor", left)
 			}
 			return nil
+		})
+		testcluster.Eventually(t, func() error { // The folder's lock can outlast them by a moment.
+			lock, err := datadir.Dir(c.Dir).Lock()
+			if err != nil {
+				return err
+			}
+			return lock.Close()
 		})
 		c.Up(t)
 		var kept corev1.ConfigMapList
