@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/slipway-project/slipway/test/testcluster"
 )
 
 // Older clients know only OpenAPI v2, of which each group gives kube-apiserver its own part.
@@ -14,9 +17,13 @@ func TestEveryGroupIsInOpenAPIV2(t *testing.T) {
 		"oauth": "oauthaccesstoken.scopes", "project": "project.status.phase", "route": "route.spec.host",
 		"security": "scc.runAsUser.type", "template": "template.parameters", "user": "user.fullName",
 	} {
-		got := user.OC("explain", field, "--api-version="+group+".openshift.io/v1", "--output=plaintext-openapiv2")
-		if name := field[strings.LastIndex(field, ".")+1:]; !strings.Contains(got, name+" <") {
-			t.Errorf("%s is explained as %q", field, got)
-		}
+		// A cluster is ready once OpenAPI v3 has the groups. kube-apiserver gathers v2 apart from that.
+		testcluster.Eventually(t, func() error {
+			got, err := user.TryOC("explain", field, "--api-version="+group+".openshift.io/v1", "--output=plaintext-openapiv2")
+			if name := field[strings.LastIndex(field, ".")+1:]; err == nil && !strings.Contains(got, name+" <") {
+				return fmt.Errorf("%s is explained as %q", field, got)
+			}
+			return err
+		})
 	}
 }
