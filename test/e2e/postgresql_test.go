@@ -183,6 +183,7 @@ func TestPostgreSQLIsOrderedInTheConsoleAndKeepsItsData(t *testing.T) {
 	b.Sees("main", "No services yet", "No apps yet")
 	testcluster.Eventually(t, func() error {
 		left := p.OC("get", "dc,rc,pods,svc,pvc,secrets,namespaces,rolebindings", "-o", "name")
+		left = strings.ReplaceAll(left, "namespace/bundle-test-", "namespace/trial-") // Those are of TestBundleAuthorsLoop.
 		if strings.Contains(left, "postgresql") || strings.Contains(left, "/bundle-") || strings.Contains(left, "secret/db") || strings.Contains(left, "secret/second") {
 			return fmt.Errorf("this is left:\n%s", left)
 		}
