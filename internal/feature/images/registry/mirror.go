@@ -64,33 +64,44 @@ func (r *repo) openRemote(ctx context.Context, note remoteNote, id digest.Digest
 // mirrorManifest keeps an imported manifest as a plain blob, so that no pushed
 // list can vouch for it, and notes where its parts are.
 func (r *repo) mirrorManifest(ctx context.Context, source string, id digest.Digest) (*metadata.Manifest, error) {
-	if !r.disk.has(r.folder, layerLinks, id) {
-		remote, err := r.remote(ctx, source)
-		if err != nil {
-			return nil, err
-		}
-		m, err := remote.Manifest(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		if err := r.disk.write(r.disk.blob(id), m.Raw); err != nil {
-			return nil, err
-		}
-		if err := r.disk.link(r.folder, layerLinks, id); err != nil {
-			return nil, err
-		}
-	}
-
-	m, err := r.disk.Manifest(ctx, id)
+	m, err := r.readOrFetch(ctx, source, id)
 	if err != nil {
 		return nil, err
 	}
+
+	// A prune that ran meanwhile would not know the manifest, and would sweep its notes.
+	return m, r.disk.shared(func() error {
+		if !r.disk.has(r.folder, layerLinks, id) {
+			if err := r.disk.write(r.disk.blob(id), m.Raw); err != nil {
+				return err
+			}
+			if err := r.disk.link(r.folder, layerLinks, id); err != nil {
+				return err
+			}
+		}
+		return r.noteParts(m, source)
+	})
+}
+
+func (r *repo) readOrFetch(ctx context.Context, source string, id digest.Digest) (*metadata.Manifest, error) {
+	if r.disk.has(r.folder, layerLinks, id) {
+		return r.disk.Manifest(ctx, id)
+	}
+
+	remote, err := r.remote(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	return remote.Manifest(ctx, id)
+}
+
+func (r *repo) noteParts(m *metadata.Manifest, source string) (err error) {
 	for _, part := range append(m.Blobs(), m.Manifests...) {
 		if note, _ := r.noteOf(part.Digest); note != (remoteNote{source, part.Size}) {
 			err = errors.Join(err, r.disk.write(r.disk.entry(r.folder, remoteNotes, part.Digest), fmt.Appendf(nil, "%s %d", source, part.Size)))
 		}
 	}
-	return m, err
+	return err
 }
 
 // serveRemote answers for a blob that is not mirrored yet. A GET is answered as the blob arrives, since
