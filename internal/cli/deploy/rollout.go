@@ -71,18 +71,30 @@ func (o *options) choosePort(ctx context.Context, digest string) (int32, error) 
 	return cmp.Or(o.port, kept, newapp.PortOf(&image.Image), newapp.DefaultPort), nil
 }
 
-// endpoints waits until the Service leads to a ready pod.
+// endpoints waits until the Service leads to a ready pod, and no longer to one that the rollout replaced.
 func (o *options) endpoints(ctx context.Context) (string, error) {
 	var list discoveryv1.EndpointSliceList
 	err := o.client.List(ctx, &list, client.InNamespace(o.client.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: o.name})
+	if err != nil {
+		return "", err
+	}
+
+	awaited := "the Service to lead to a pod"
 	for _, slice := range list.Items {
 		for _, endpoint := range slice.Endpoints {
-			if ready := endpoint.Conditions.Ready; ready != nil && *ready {
-				return "", nil
+			if ready := endpoint.Conditions.Ready; ready == nil || !*ready || endpoint.TargetRef == nil {
+				continue
 			}
+
+			var pod corev1.Pod
+			err := o.client.Get(ctx, o.client.Key(endpoint.TargetRef.Name), &pod)
+			if err != nil || pod.DeletionTimestamp != nil {
+				return "the Service to let go of the old pods", client.IgnoreNotFound(err)
+			}
+			awaited = ""
 		}
 	}
-	return "the Service to lead to a pod", err
+	return awaited, nil
 }
 
 func (o *options) url(ctx context.Context) (string, error) {
