@@ -69,6 +69,7 @@ func (c *cluster) connectNode(ctx context.Context) error {
 		if tun, err = openTun(uplink); err != nil {
 			return fmt.Errorf("opening /dev/net/tun: %w; load the tun module", err)
 		}
+		loadConntrack()
 		if err := configureLinks(c.Offline); err != nil || c.Listen.IsLoopback() {
 			return err
 		}
@@ -78,6 +79,12 @@ func (c *cluster) connectNode(ctx context.Context) error {
 		return fmt.Errorf("setting up the node's network: %w", err)
 	}
 	return usernet.Serve(ctx, tun, egress{c.Offline, c.HostLoopback, c.proxy, hostNameServers}.route)
+}
+
+// loadConntrack has the kernel load connection tracking, which kube-proxy tunes before its first rule would.
+// Any question about it does that, with no need for root. If the kernel has none, kube-proxy says so.
+func loadConntrack() {
+	_, _ = netlink.ConntrackTableList(netlink.ConntrackTable, unix.AF_INET)
 }
 
 const uplink = "uplink"
