@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	"github.com/slipway-project/slipway/internal/kube/notify"
 	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
@@ -24,14 +24,8 @@ func (s *setup) keepFronts(ctx context.Context) error {
 	objects = install.Fronts(objects)
 	factory := informers.NewSharedInformerFactoryWithOptions(s.env.Kube, 0, informers.WithNamespace(s.env.Namespace),
 		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = discoveryv1.LabelServiceName + "=" + install.Name }))
-	own, changed := factory.Discovery().V1().EndpointSlices(), make(chan struct{}, 1)
-	notify := func(any) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-	if _, err := own.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, obj any) { notify(obj) }}); err != nil {
+	own, changed := factory.Discovery().V1().EndpointSlices(), notify.New()
+	if _, err := own.Informer().AddEventHandler(changed); err != nil {
 		return err
 	}
 	factory.Start(ctx.Done())

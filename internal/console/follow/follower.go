@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/kube/notify"
 )
 
 // rewatchPause follows a watch that ended. A visitor who may read but not watch is served at this pace.
@@ -22,7 +24,7 @@ const rewatchPause = 3 * time.Second
 // It repeats a list from memory until its watch fires, so a change costs one list and not one of each kind.
 type Follower struct {
 	client.WithWatch
-	changed chan struct{}
+	changed notify.Signal
 
 	mu      sync.Mutex
 	watches map[string]*followed
@@ -38,7 +40,7 @@ type followed struct {
 
 // New wraps a client.
 func New(c client.WithWatch) *Follower {
-	return &Follower{WithWatch: c, changed: make(chan struct{}, 1), watches: map[string]*followed{}}
+	return &Follower{WithWatch: c, changed: notify.New(), watches: map[string]*followed{}}
 }
 
 // Changed receives a value when it is worth reading again.
@@ -132,10 +134,7 @@ func (f *Follower) notify(state *followed, running bool) {
 	*state = followed{running: running, changes: state.changes + 1}
 	f.mu.Unlock()
 
-	select {
-	case f.changed <- struct{}{}:
-	default:
-	}
+	f.changed.Send()
 }
 
 // Sleep reports whether ctx has outlasted the pause.

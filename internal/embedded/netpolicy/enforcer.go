@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/slipway-project/slipway/internal/domain/idling"
+	"github.com/slipway-project/slipway/internal/kube/notify"
 	"github.com/slipway-project/slipway/internal/kube/reflector"
 )
 
@@ -36,7 +37,7 @@ type Node struct {
 type Enforcer struct {
 	kube    kubernetes.Interface
 	node    Node
-	changed chan struct{}
+	changed notify.Signal
 
 	pods       *reflector.Cache[*corev1.Pod]
 	namespaces *reflector.Cache[*corev1.Namespace]
@@ -59,7 +60,7 @@ type attachment struct {
 
 // Start enforces policies until ctx ends. It must come before the node's first pod.
 func Start(ctx context.Context, kube kubernetes.Interface, node Node) (*Enforcer, error) {
-	e := &Enforcer{kube: kube, node: node, changed: make(chan struct{}, 1), table: table{inNode: node.Do}, attached: map[netip.Addr]*attachment{}}
+	e := &Enforcer{kube: kube, node: node, changed: notify.New(), table: table{inNode: node.Do}, attached: map[netip.Addr]*attachment{}}
 	all := func(client cache.Getter, resource string) *cache.ListWatch {
 		return cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
 	}
@@ -98,12 +99,7 @@ func trimService(service *corev1.Service) *corev1.Service {
 	}
 }
 
-func (e *Enforcer) notify(string) {
-	select {
-	case e.changed <- struct{}{}:
-	default:
-	}
-}
+func (e *Enforcer) notify(string) { e.changed.Send() }
 
 // Health fails while the kernel's rules are not those of the cluster.
 func (e *Enforcer) Health(context.Context) error {

@@ -17,10 +17,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/embedded/usernet"
+	"github.com/slipway-project/slipway/internal/kube/notify"
 )
 
 // retryEvery is how often a port that something else holds is tried again.
@@ -47,14 +47,8 @@ func (p Publisher) Run(ctx context.Context) error {
 	services := coreinformers.NewFilteredServiceInformer(p.Kube, metav1.NamespaceAll, 0, nil, func(o *metav1.ListOptions) {
 		o.FieldSelector = "spec.type!=ClusterIP"
 	})
-	changed := make(chan struct{}, 1)
-	notify := func(any) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-	_, err := services.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, obj any) { notify(obj) }})
+	changed := notify.New()
+	_, err := services.AddEventHandler(changed)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,6 +16,7 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
 	"github.com/slipway-project/slipway/internal/kube/events"
 	"github.com/slipway-project/slipway/internal/kube/loglevel"
+	"github.com/slipway-project/slipway/internal/kube/notify"
 )
 
 const (
@@ -99,19 +99,13 @@ func (c Cluster) Loop(ctx context.Context, pass func(context.Context) (busy bool
 }
 
 func (c Cluster) watch(ctx context.Context, watches []*kinds.Kind) (<-chan struct{}, error) {
-	changed := make(chan struct{}, 1)
-	wake := func(any) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
+	changed := notify.New()
 	for _, kind := range watches {
 		obj := &metav1.PartialObjectMetadata{}
 		obj.SetGroupVersionKind(kind.GVK())
 		informer, err := c.Changes.GetInformer(ctx, obj, cache.BlockUntilSynced(false))
 		if err == nil {
-			_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: wake, UpdateFunc: func(_, obj any) { wake(obj) }, DeleteFunc: wake})
+			_, err = informer.AddEventHandler(changed)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("watching %s: %w", kind, err)

@@ -25,6 +25,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/idling"
 	"github.com/slipway-project/slipway/internal/feature/routes/admit"
 	"github.com/slipway-project/slipway/internal/feature/routes/inputs"
+	"github.com/slipway-project/slipway/internal/kube/notify"
 	"github.com/slipway-project/slipway/internal/kube/reflector"
 )
 
@@ -44,7 +45,7 @@ type snapshot struct {
 // cluster is the router's copy of the objects that it needs.
 type cluster struct {
 	core    corev1client.CoreV1Interface
-	changed chan struct{}
+	changed notify.Signal
 
 	routes    *reflector.Cache[*routev1.Route]
 	services  *reflector.Cache[*corev1.Service]
@@ -66,11 +67,11 @@ func follow(ctx context.Context, config *rest.Config, namespace string, concerns
 		return nil, fmt.Errorf("making the router's clients: %w", err)
 	}
 
-	c := &cluster{core: core, changed: make(chan struct{}, 1)}
-	always := func(string) { c.notify() }
+	c := &cluster{core: core, changed: notify.New()}
+	always := func(string) { c.changed.Send() }
 	ifConcerned := func(namespace string) {
 		if concerns(namespace) {
-			c.notify()
+			c.changed.Send()
 		}
 	}
 	all := func(client cache.Getter, resource string) *cache.ListWatch {
@@ -83,10 +84,10 @@ func follow(ctx context.Context, config *rest.Config, namespace string, concerns
 	c.slices = reflector.Start(ctx, all(discovery.RESTClient(), "endpointslices"), &discoveryv1.EndpointSlice{}, nil, ifConcerned)
 	c.pods = reflector.Start(ctx, all(core.RESTClient(), "pods"), &corev1.Pod{}, trimPod, ifConcerned)
 	c.serviceCA = reflector.Start(ctx, bundle, &corev1.ConfigMap{}, nil, always)
-	c.domains = inputs.Specs(ctx, objects.Resource(configv1.GroupVersion.WithResource("ingresses")), c.notify)
+	c.domains = inputs.Specs(ctx, objects.Resource(configv1.GroupVersion.WithResource("ingresses")), c.changed.Send)
 
 	var err error
-	c.inputs, err = inputs.Follow(ctx, config, c.notify)
+	c.inputs, err = inputs.Follow(ctx, config, c.changed.Send)
 	return c, err
 }
 
@@ -116,13 +117,6 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 		kept.Status.PodIPs, kept.Status.HostIPs = pod.Status.PodIPs, pod.Status.HostIPs
 	}
 	return kept
-}
-
-func (c *cluster) notify() {
-	select {
-	case c.changed <- struct{}{}:
-	default:
-	}
 }
 
 func (c *cluster) synced() bool {
