@@ -107,4 +107,11 @@ func TestTheSameCredentialsAreNoRotation(t *testing.T) {
 	equal(t, "Rotated", fmt.Sprint(rotated.Status, " ", rotated.Reason), "False "+sc.ReasonCredentialsUnchanged)
 	s.exists(web)
 	equal(t, "the app's rollout", rolledOutFor(web), "")
+
+	// This edit asks for no other credentials, so it is no failure to get the same.
+	s.edit(db, `"secretTransforms": [{"removeKey": {"key": "absent"}}]`)
+	s.until(db, "settled", func() bool {
+		return story(db) == "Bind Succeeded, Bind Failed, Unbind Succeeded, Bind Succeeded, Unbind Succeeded"
+	})
+	equal(t, "Rotated", string(condition(db, sc.ConditionRotated).Status), "True")
 }

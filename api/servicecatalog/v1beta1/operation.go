@@ -163,6 +163,8 @@ type Properties struct {
 	MaintenanceVersion string `json:"maintenanceVersion,omitempty"`
 	// UpgradeRequests is the instance's spec.upgradeRequests at the time.
 	UpgradeRequests int64 `json:"upgradeRequests,omitempty"`
+	// RotateRequests is the binding's spec.rotateRequests at the time.
+	RotateRequests int64 `json:"rotateRequests,omitempty"`
 	// Parameters show "<redacted>" for the values that came from Secrets.
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields

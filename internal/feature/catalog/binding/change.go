@@ -140,8 +140,11 @@ func (s *subject) bind(ctx context.Context, o offer, place osb.Context, app stri
 	if s.bound() && o.plan.PlanSpec().BindingRotatable && !past(st.ExpiresAt) && given.Checksum == st.ExternalProperties.ParameterChecksum {
 		request.PredecessorBindingID, request.Parameters = st.ExternalID, nil
 	}
+
+	properties := given.Properties(spec.UserInfo.DeepCopy())
+	properties.RotateRequests = spec.RotateRequests
 	return &operation.Change{
-		Kind: operation.Create, Properties: given.Properties(spec.UserInfo.DeepCopy()), Broker: o.broker,
+		Kind: operation.Create, Properties: properties, Broker: o.broker,
 		Begin: func(ctx context.Context) error { return s.begin(ctx, request) },
 		Send: func(ctx context.Context) (operation.Result, error) {
 			out, err := o.broker.Bind(ctx, request)

@@ -159,20 +159,26 @@ func (s *subject) Delivered(ctx context.Context, kind operation.Kind, result ope
 		return nil, nil
 	}
 
-	renewed := st.RenewAt != nil
 	st.ExpiresAt, st.RenewAt = lifetime(result.Binding.Metadata, time.Now(), s.loop.Timing.Recheck())
 	if s.bound() {
 		s.retire()
 		switch {
 		case changed:
 			_ = s.rollOut(ctx, id) // Change tries again, and tells of a failure.
-		case kept && !renewed: // A renewal may only give the same credentials a longer life.
+		case kept && s.askedForOthers():
 			caveat = &status.Problem{Reason: sc.ReasonCredentialsUnchanged, Message: "Nothing was rotated: the broker gave the same credentials again, " +
 				"as it does for a service whose bindings share one account. Change them in the service itself, and then rotate again"}
 		}
 	}
 	st.ExternalID, st.PendingExternalID = id, ""
 	return caveat, nil
+}
+
+// askedForOthers reports whether the user wants the request under way to give other credentials.
+// A renewal, or a change of the Secret's form, may well bring the same ones.
+func (s *subject) askedForOthers() bool {
+	before, now := s.binding.Status.ExternalProperties, s.binding.Status.InProgressProperties
+	return before == nil || now == nil || now.RotateRequests != before.RotateRequests || now.ParameterChecksum != before.ParameterChecksum
 }
 
 // retire has the credentials in use revoked after the overlap.

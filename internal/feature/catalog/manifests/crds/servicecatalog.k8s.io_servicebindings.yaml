@@ -321,6 +321,11 @@ spec:
                       came from Secrets.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  rotateRequests:
+                    description: RotateRequests is the binding's spec.rotateRequests
+                      at the time.
+                    format: int64
+                    type: integer
                   secretChecksums:
                     additionalProperties:
                       type: string
@@ -402,6 +407,11 @@ spec:
                       came from Secrets.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  rotateRequests:
+                    description: RotateRequests is the binding's spec.rotateRequests
+                      at the time.
+                    format: int64
+                    type: integer
                   secretChecksums:
                     additionalProperties:
                       type: string

@@ -318,6 +318,11 @@ spec:
                       came from Secrets.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  rotateRequests:
+                    description: RotateRequests is the binding's spec.rotateRequests
+                      at the time.
+                    format: int64
+                    type: integer
                   secretChecksums:
                     additionalProperties:
                       type: string
@@ -399,6 +404,11 @@ spec:
                       came from Secrets.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  rotateRequests:
+                    description: RotateRequests is the binding's spec.rotateRequests
+                      at the time.
+                    format: int64
+                    type: integer
                   secretChecksums:
                     additionalProperties:
                       type: string
