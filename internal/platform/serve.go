@@ -53,6 +53,8 @@ type Options struct {
 
 	// Parts are all of them, unless a test names its own.
 	Parts []Part
+	// NoRepairs leaves the manifests' objects alone once they are applied, for a test that deletes them.
+	NoRepairs bool
 }
 
 type platform struct {
@@ -231,7 +233,9 @@ func (p *platform) work(ctx context.Context) error {
 func (p *platform) lead(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.controllers.run(ctx, func() { p.starting.Store(nil) }) })
-	group.Go(func() error { return p.setup.keepRepaired(ctx) })
+	if !p.opts.NoRepairs {
+		group.Go(func() error { return p.setup.keepRepaired(ctx) })
+	}
 	if p.env.InPod {
 		group.Go(func() error { return p.setup.keepFronts(ctx) })
 	}

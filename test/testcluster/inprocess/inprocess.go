@@ -89,7 +89,7 @@ func (p *Platform) prepare(parts []platform.Part) (platform.Options, error) {
 	dir := filepath.Dir(p.Dir)
 	opts := platform.Options{
 		SetupKubeconfig: p.Kubeconfig, Kubeconfig: filepath.Join(dir, "platform.kubeconfig"), CertDir: dir,
-		StateDir: filepath.Join(dir, "state"), ExternalName: "localhost", Parts: parts,
+		StateDir: filepath.Join(dir, "state"), ExternalName: "localhost", Parts: parts, NoRepairs: true,
 	}
 	chain, key, err := cert.GenerateSelfSignedCertKey(install.ServiceHost, nil, nil)
 	if err != nil {
