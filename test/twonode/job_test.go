@@ -278,7 +278,7 @@ func (j *job) loseTheLeader() {
 	j.await("Unknown", "get", "node", secondNode, "-o", `jsonpath={.status.conditions[?(@.type=="Ready")].status}`)
 	j.serves("two")
 	for range 5 {
-		j.await("web", "get", "dc", "--request-timeout=5s", "-o", "jsonpath={.items[*].metadata.name}")
+		j.await("web", "get", "dc/web", "--request-timeout=5s", "-o", "jsonpath={.metadata.name}")
 	}
 }
 
