@@ -96,7 +96,7 @@ func (v *visit) buildConfigPage() error {
 func (v *visit) openWebhooks() error { return v.grant(webhookRole, strangers) }
 
 func (v *visit) webhook(kind buildv1.BuildTriggerType, hook *buildv1.WebHookTrigger) webhook {
-	key := hook.Secret //nolint:staticcheck // Most published configs use it.
+	key := hook.Secret // Most published configs use it.
 	if hook.SecretReference != nil {
 		secret := &corev1.Secret{}
 		if err := v.get(hook.SecretReference.Name, secret); err != nil {

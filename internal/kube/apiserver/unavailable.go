@@ -11,13 +11,13 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 )
 
-// Create implements rest.Creater.
+// Create stores a new object, and answers 503 if it could not be checked.
 func (s *Store[T]) Create(ctx context.Context, obj runtime.Object, validate rest.ValidateObjectFunc, opts *metav1.CreateOptions) (runtime.Object, error) {
 	created, err := s.Store.Create(ctx, obj, validate, opts)
 	return created, unchecked(err)
 }
 
-// Update implements rest.Updater.
+// Update does the same for a change.
 func (s *Store[T]) Update(ctx context.Context, name string, obj rest.UpdatedObjectInfo, validateCreate rest.ValidateObjectFunc,
 	validateUpdate rest.ValidateObjectUpdateFunc, forceCreate bool, opts *metav1.UpdateOptions,
 ) (runtime.Object, bool, error) {

@@ -54,7 +54,7 @@ func (d Description) Publish(ctx context.Context, c *operators.Client) error {
 		publish(ctx, c, kinds.Infrastructure, "status", func(s *configv1.InfrastructureStatus) {
 			*s = configv1.InfrastructureStatus{
 				InfrastructureName: "slipway", APIServerURL: d.APIServer, APIServerInternalURL: "https://kubernetes.default.svc:443",
-				Platform:             configv1.NonePlatformType, //nolint:staticcheck // Older software reads no other.
+				Platform:             configv1.NonePlatformType, // Older software reads no other.
 				PlatformStatus:       &configv1.PlatformStatus{Type: configv1.NonePlatformType},
 				ControlPlaneTopology: controlPlane, InfrastructureTopology: infrastructure,
 			}
