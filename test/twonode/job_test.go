@@ -268,10 +268,13 @@ func (j *job) leads(node string) error {
 // loseTheLeader stops the second node, since the first holds the control plane.
 func (j *job) loseTheLeader() {
 	if j.leads(secondNode) != nil {
+		j.OC("adm", "cordon", firstNode, secondNode) // Or the deleted pod's successor might take the lease first.
 		j.OC("delete", "pod", inSystem, j.replicaOn(firstNode))
+		testcluster.Eventually(j.T, func() error { return j.leads(secondNode) })
+
+		j.OC("adm", "uncordon", firstNode, secondNode)
 		j.OC("rollout", "status", "deployment/slipway", inSystem)
 	}
-	testcluster.Eventually(j.T, func() error { return j.leads(secondNode) })
 
 	j.worker.powerOff()
 	testcluster.Eventually(j.T, func() error { return j.leads(firstNode) })
