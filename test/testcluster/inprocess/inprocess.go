@@ -30,6 +30,8 @@ import (
 // A Platform is a bare cluster and the parts that this process serves on it.
 type Platform struct {
 	*testcluster.Cluster
+	// Registry is the address of the integrated registry, if that is among the parts.
+	Registry string
 
 	address string
 	client  *http.Client
@@ -84,7 +86,7 @@ func (p *Platform) start(parts []platform.Part) error {
 	}
 }
 
-// prepare gives the platform a port, a certificate and its identity.
+// prepare gives the platform its ports, a certificate and its identity.
 func (p *Platform) prepare(parts []platform.Part) (platform.Options, error) {
 	dir := filepath.Dir(p.Dir)
 	opts := platform.Options{
@@ -110,10 +112,16 @@ func (p *Platform) prepare(parts []platform.Part) (platform.Options, error) {
 	if err != nil {
 		return opts, err
 	}
-	opts.Listen, p.address = free.Addr().String(), free.Addr().String()
+	spare, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return opts, errors.Join(err, free.Close())
+	}
+	p.address, p.Registry = free.Addr().String(), spare.Addr().String()
+	opts.Listen, opts.Ports = p.address, map[string]string{install.RegistryPort: p.Registry}
+
 	trust := &tls.Config{RootCAs: roots, ServerName: install.ServiceHost, MinVersion: tls.VersionTLS12}
 	p.client = &http.Client{Timeout: testcluster.Patience, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: trust}}
-	return opts, errors.Join(free.Close(), clientcmd.WriteToFile(*identity, opts.Kubeconfig),
+	return opts, errors.Join(free.Close(), spare.Close(), clientcmd.WriteToFile(*identity, opts.Kubeconfig),
 		os.WriteFile(filepath.Join(dir, "tls.crt"), chain, 0o600),
 		os.WriteFile(filepath.Join(dir, "ca.crt"), chain, 0o600),
 		os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600))
