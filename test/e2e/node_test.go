@@ -96,6 +96,34 @@ func TestNodeKeepsPodsFromItsOwnPorts(t *testing.T) {
 	}
 }
 
+func TestAHostPortLeadsToItsPodUntilThatGoes(t *testing.T) {
+	t.Parallel()
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {containers: [{name: c, image: %q, ports: [{containerPort: 8080, hostPort: %d}]}]}}`
+	p, image := webPod(t), cluster(t).Busybox(t)
+	p.OC("adm", "policy", "add-scc-to-user", "hostnetwork-v2", "-z", "default")
+	create := func(name string, port int) {
+		testcluster.Eventually(t, func() error { // The project's Pod Security labels follow the grant.
+			command := p.Command("oc", "create", "-f", "-")
+			command.Stdin = fmt.Sprintf(pod, name, image, port)
+			_, err := command.Run(t.Context())
+			return err
+		})
+	}
+	address := "http://" + p.OC("get", "pod/web", "-o", "jsonpath={.status.hostIP}") + ":18500"
+
+	// The second pod has another address, so it answers only if the first one's rules have gone.
+	for _, name := range []string{"first", "second"} {
+		create(name, 18500)
+		for _, from := range []string{"web", name} {
+			awaitOutput(t, p, "hello", "exec", from, "--", "timeout", "3", "wget", "-qO-", address)
+		}
+		p.OC("delete", "pod", name)
+	}
+
+	create("greedy", 6443)
+	awaitOutput(t, p, "the node itself uses hostPort 6443", "get", "events")
+}
+
 func TestNodeOfflineReachesOnlyTheHostLoopback(t *testing.T) {
 	t.Parallel()
 	p := webPod(t)

@@ -35,9 +35,7 @@ type config struct {
 	// Subnet holds the pods. Its first address is the node's.
 	Subnet        types.IPNet `json:"subnet"`
 	RuntimeConfig struct {
-		PortMappings []struct {
-			HostPort int `json:"hostPort"`
-		} `json:"portMappings"`
+		PortMappings []portMapping `json:"portMappings"`
 	} `json:"runtimeConfig"`
 }
 
@@ -66,9 +64,6 @@ func withLeases(f func(*skel.CmdArgs, *config, *allocator.IPAllocator) error) fu
 
 // add connects a pod. If it fails, the runtime calls del.
 func add(args *skel.CmdArgs, conf *config, leases *allocator.IPAllocator) error {
-	if ports := conf.RuntimeConfig.PortMappings; len(ports) > 0 {
-		return fmt.Errorf("hostPort %d cannot be published from the embedded cluster; remove it, and use a route or port-forward", ports[0].HostPort)
-	}
 	lease, err := leases.Get(args.ContainerID, args.IfName, nil)
 	if err != nil {
 		return err
@@ -94,6 +89,10 @@ func add(args *skel.CmdArgs, conf *config, leases *allocator.IPAllocator) error 
 	if err := connect(outside.Index, lease.Gateway, lease.Address.IP); err != nil {
 		return fmt.Errorf("routing to the pod: %w", err)
 	}
+	if err := openHostPorts(args.ContainerID, conf.RuntimeConfig.PortMappings, lease.Gateway, lease.Address.IP); err != nil {
+		return err
+	}
+
 	lease.Interface = new(1)
 	return types.PrintResult(&current.Result{
 		CNIVersion: current.ImplementedSpecVersion,
@@ -120,7 +119,11 @@ func connect(index int, local, peer net.IP) error {
 	return netlink.RouteReplace(&netlink.Route{LinkIndex: index, Dst: netlink.NewIPNet(peer), Scope: netlink.SCOPE_LINK})
 }
 
-func del(args *skel.CmdArgs, _ *config, leases *allocator.IPAllocator) error {
+func del(args *skel.CmdArgs, conf *config, leases *allocator.IPAllocator) error {
+	if err := closeHostPorts(args.ContainerID, conf.RuntimeConfig.PortMappings); err != nil {
+		return err
+	}
+
 	if args.Netns != "" {
 		err := ns.WithNetNSPath(args.Netns, func(ns.NetNS) error { return ip.DelLinkByName(args.IfName) })
 		// After a restart of the cluster the namespace is gone, and the link with it.
