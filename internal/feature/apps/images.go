@@ -63,7 +63,7 @@ func (s strategy) checkTriggers(ctx context.Context, dc, old *appsv1.DeploymentC
 }
 
 func (s strategy) mayFollow(ctx context.Context, tag imagestream.Tag, namespace, account string) (bool, error) {
-	err := imagestream.Resolver{Authorizer: s.authorizer}.CheckPull(ctx, imagestream.Account(namespace, account), namespace, tag.Stream())
+	err := imagestream.Resolver{Authorizer: s.authorizer}.CheckPull(ctx, authz.ServiceAccount(namespace, account), namespace, tag.Stream())
 	if !apierrors.IsForbidden(err) {
 		return err == nil, err
 	}

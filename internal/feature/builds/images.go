@@ -17,6 +17,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/builds/buildspec"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 // streams reads the image streams of one build, as its service account may. It reads each once, so
@@ -31,7 +32,7 @@ type streams struct {
 func (s starter) streams(project string, spec *buildv1.CommonSpec) *streams {
 	return &streams{
 		resolver: imagestream.Resolver{Live: s.live, Authorizer: s.authorizer}, project: project,
-		account: imagestream.Account(project, cmp.Or(spec.ServiceAccount, buildspec.DefaultAccount)),
+		account: authz.ServiceAccount(project, cmp.Or(spec.ServiceAccount, buildspec.DefaultAccount)),
 		read:    map[types.NamespacedName]*imagev1.ImageStream{},
 	}
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
@@ -103,7 +104,7 @@ func (c *importController) run(ctx context.Context, stream *imagev1.ImageStream,
 	}
 
 	// Whoever wrote the tag is long gone, so another project's stream is read with this project's rights.
-	c.sources.fetch(ctx, imagestream.Account(stream.Namespace, ""), stream, slices.Concat(jobs, listed))
+	c.sources.fetch(ctx, authz.ServiceAccount(stream.Namespace, ""), stream, slices.Concat(jobs, listed))
 	c.sources.saveImages(ctx, slices.Concat(jobs, listed))
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -20,6 +20,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 // How long a read waits for the imports that it starts. They go on without it. An admission webhook may be waiting for a get.
@@ -137,7 +138,7 @@ func (r *streamREST) importer(stream *imagev1.ImageStream) func() (any, error) {
 		defer cancel()
 
 		jobs := firstJobs(stream)
-		r.sources.fetch(ctx, imagestream.Account(stream.Namespace, ""), stream, jobs)
+		r.sources.fetch(ctx, authz.ServiceAccount(stream.Namespace, ""), stream, jobs)
 		r.sources.saveImages(ctx, jobs)
 
 		return r.With(statusStrategy{}).Modify(ctx, stream.Name, nil, func(latest *imagev1.ImageStream) error {

@@ -23,6 +23,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/domain/project"
 	"github.com/slipway-project/slipway/internal/feature/security/constraint"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 // WebhookPath is where the platform serves Constraints as an admission webhook.
@@ -105,7 +106,7 @@ func (c *Constraints) admitSession(ctx context.Context, ns *corev1.Namespace, re
 // requestOf counts the rights of the pod's service account, and of whoever asks. The platform asks
 // on behalf of others, so its rights do not count; only its pods for builds get a constraint of their own.
 func (c *Constraints) requestOf(ctx context.Context, ns *corev1.Namespace, pod *corev1.Pod, req admission.Request) (constraint.Request, error) {
-	own := account(ns.Name, pod.Spec.ServiceAccountName)
+	own := authz.ServiceAccount(ns.Name, pod.Spec.ServiceAccountName)
 	if !slices.Contains(c.PlatformUsers, req.UserInfo.Username) {
 		return c.request(ctx, ns, pod, own, &user.DefaultInfo{Name: req.UserInfo.Username, Groups: req.UserInfo.Groups})
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/domain/project"
 	"github.com/slipway-project/slipway/internal/feature/security/constraint"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 // Levels returns the Pod Security level of the widest constraint that a namespace's service accounts may use, and the level to enforce.
@@ -35,7 +36,7 @@ func (c *Constraints) Levels(ctx context.Context, ns *corev1.Namespace, accounts
 
 	subjects := make([]user.Info, len(accounts))
 	for i, name := range accounts {
-		subjects[i] = account(ns.Name, name)
+		subjects[i] = authz.ServiceAccount(ns.Name, name)
 	}
 	usable := c.usableBy(ns.Name, subjects)
 

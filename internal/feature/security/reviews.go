@@ -17,6 +17,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/feature/security/constraint"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
 func (c *Constraints) reviews() map[string]rest.Storage {
@@ -36,7 +37,7 @@ func (c *Constraints) reviewAccounts(ctx context.Context, r *securityv1.PodSecur
 
 	r.Status.AllowedServiceAccounts = []securityv1.ServiceAccountPodSecurityPolicyReviewStatus{}
 	for _, name := range names {
-		who := account(request.NamespaceValue(ctx), name)
+		who := authz.ServiceAccount(request.NamespaceValue(ctx), name)
 		status, err := c.rehearse(ctx, r.Spec.Template, who)
 		if err != nil {
 			return nil, err
@@ -58,13 +59,13 @@ func (c *Constraints) reviewSubject(ctx context.Context, r *securityv1.PodSecuri
 		subjects = append(subjects, &user.DefaultInfo{Name: r.Spec.User, Groups: append([]string{user.AllAuthenticated}, r.Spec.Groups...)})
 	}
 	if namespace, name, err := serviceaccount.SplitUsername(r.Spec.User); err == nil {
-		subjects = append(subjects, account(namespace, name))
+		subjects = append(subjects, authz.ServiceAccount(namespace, name))
 	} else if c.hasAccount(ctx, r.Spec.User) {
 		// For -z, oc sends a service account's bare name as the user.
-		subjects = append(subjects, account(request.NamespaceValue(ctx), r.Spec.User))
+		subjects = append(subjects, authz.ServiceAccount(request.NamespaceValue(ctx), r.Spec.User))
 	}
 	if len(subjects) == 0 {
-		subjects = append(subjects, account(request.NamespaceValue(ctx), ""))
+		subjects = append(subjects, authz.ServiceAccount(request.NamespaceValue(ctx), ""))
 	}
 
 	r.Status, err = c.rehearse(ctx, r.Spec.Template, subjects...)
@@ -93,7 +94,7 @@ func namedAccount(ctx context.Context, template corev1.PodTemplateSpec) []user.I
 	if template.Spec.ServiceAccountName == "" {
 		return nil
 	}
-	return []user.Info{account(request.NamespaceValue(ctx), template.Spec.ServiceAccountName)}
+	return []user.Info{authz.ServiceAccount(request.NamespaceValue(ctx), template.Spec.ServiceAccountName)}
 }
 
 // rehearse matches a template as admission would match its pod.

@@ -10,7 +10,6 @@ import (
 	securityv1 "github.com/openshift/api/security/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	psa "k8s.io/pod-security-admission/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -117,14 +116,3 @@ func (c *Constraints) usableBy(namespace string, subjects []user.Info) func(*con
 }
 
 func builtIn(name string) bool { return name == constraint.BuildName || name == constraint.LegacyName }
-
-// account returns the user that a service account acts as.
-func account(namespace, name string) user.Info {
-	if name == "" {
-		name = "default"
-	}
-	return &user.DefaultInfo{
-		Name:   serviceaccount.MakeUsername(namespace, name),
-		Groups: append(serviceaccount.MakeGroupNames(namespace), user.AllAuthenticated),
-	}
-}

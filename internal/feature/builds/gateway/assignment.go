@@ -63,7 +63,7 @@ func (g *Gateway) assign(ctx context.Context, build *buildv1.Build) (*buildjob.A
 }
 
 func (g *Gateway) mayRunAsRoot(ctx context.Context, build *buildv1.Build) (bool, error) {
-	account := imagestream.Account(build.Namespace, build.Spec.ServiceAccount)
+	account := authz.ServiceAccount(build.Namespace, build.Spec.ServiceAccount)
 	for _, constraint := range []string{"anyuid", "privileged"} {
 		use := authz.Act{Verb: "use", Namespace: build.Namespace, Group: "security.openshift.io", Resource: "securitycontextconstraints", Name: constraint}
 		if allowed, err := authz.Allowed(ctx, g.Authorizer, account, use); allowed || err != nil {

@@ -98,7 +98,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !mayAsk(s.build, r):
 		refuse(w, errcode.ErrorCodeDenied, errors.New("a build may push only its own output, and only until it is cancelled"))
 	default:
-		g.RegistryAs(imagestream.Account(s.build.Namespace, s.build.Spec.ServiceAccount)).ServeHTTP(w, r)
+		g.RegistryAs(authz.ServiceAccount(s.build.Namespace, s.build.Spec.ServiceAccount)).ServeHTTP(w, r)
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/kube/authz"
 	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
@@ -90,5 +91,5 @@ func Verify(ctx context.Context, live client.Reader, password string) (user.Info
 	if err != nil || subtle.ConstantTimeCompare([]byte(passwordOf(&secret)), []byte(password)) != 1 {
 		return nil, client.IgnoreNotFound(err)
 	}
-	return imagestream.Account(parts[1], parts[2]), nil
+	return authz.ServiceAccount(parts[1], parts[2]), nil
 }

@@ -106,7 +106,7 @@ func (r *Resolver) applyTriggers(ctx context.Context, obj client.Object) (proble
 		}
 
 		pod, _, _ := referencemutator.GetPodSpecV1(obj) // The container was found in it.
-		err := resolver.CheckPull(ctx, imagestream.Account(obj.GetNamespace(), pod.ServiceAccountName), obj.GetNamespace(), t.tag.Stream())
+		err := resolver.CheckPull(ctx, authz.ServiceAccount(obj.GetNamespace(), pod.ServiceAccountName), obj.GetNamespace(), t.tag.Stream())
 		if apierrors.IsForbidden(err) {
 			problems = append(problems, fmt.Sprintf("the image trigger on %s: %v", t.tag.Name, err))
 			continue
