@@ -105,7 +105,6 @@ func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
 	}
 	config.QPS, config.UserAgent, config.WarningHandler = -1, "slipway", rest.NoWarnings{}
 	config.DisableCompression = true // The API server is near, and each compressed watch costs both sides a megabyte.
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return promptReads{next} })
 	if p.env, err = newEnv(config, p.opts); err != nil {
 		return err
 	}
