@@ -52,5 +52,6 @@ import (
 )
 
 func runContainerd() {
+	go trimImagesForever(context.Background())
 	exitOn(command.App().Run(context.Background(), os.Args))
 }

@@ -24,10 +24,14 @@ func withContainerd(tool func(context.Context, *containerd.Client, []string) err
 		if len(os.Args) < 2 {
 			exitOn(errors.New("give containerd's socket as the first argument"))
 		}
-		client, err := containerd.New(os.Args[1], containerd.WithDefaultNamespace("k8s.io"), containerd.WithDefaultPlatform(platforms.Default()))
+		client, err := connect(os.Args[1])
 		exitOn(err)
 		exitOn(tool(context.Background(), client, os.Args[2:]))
 	}
+}
+
+func connect(socket string) (*containerd.Client, error) {
+	return containerd.New(socket, containerd.WithDefaultNamespace("k8s.io"), containerd.WithDefaultPlatform(platforms.Default()))
 }
 
 // stopContainers sends every running container its stop signal, and waits for them.

@@ -3,10 +3,19 @@
 package kit
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
+	"slices"
 	"testing"
+	"time"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/embedded/control"
 	"github.com/slipway-project/slipway/internal/embedded/pause"
 	"github.com/slipway-project/slipway/test/testcluster"
@@ -61,4 +70,48 @@ func TestALoadedImageIsPinnedUntilItIsUnloaded(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestTheNodeKeepsOnlyTheNewestOfItsUnusedImages(t *testing.T) {
+	const kept = 20
+	c := testcluster.Start(t, testcluster.Options{Node: true})
+	p := c.Project(t)
+	c.LoadImage(t, "localhost/loaded:1", testcluster.BusyboxImage(t, "true"))
+
+	base := testcluster.BusyboxImage(t, "true")
+	runToTheEnd := func(names ...string) {
+		for _, name := range names {
+			image, err := mutate.Config(base, v1.Config{Cmd: []string{"/bin/echo", name}, User: "1001"})
+			must(t, err)
+			c.PushImage(t, p.Name+"/"+name+":1", image)
+			p.OC("run", name, "--restart=Never", "--image="+imagestream.Registry+"/"+p.Name+"/"+name+":1")
+		}
+		p.OC("wait", "pod", "--all", "--timeout=3m", "--for=jsonpath={.status.phase}=Succeeded")
+	}
+	var newest []string
+	for i := range kept {
+		newest = append(newest, fmt.Sprint("new-", i))
+	}
+	runToTheEnd("used", "oldest")
+	runToTheEnd(newest...)
+	p.OC(append([]string{"delete", "pod", "oldest"}, newest...)...)
+
+	want := slices.Sorted(slices.Values(append(newest, "used")))
+	tagged := regexp.MustCompile(p.Name + `/([a-z0-9-]+):1`)
+	var got []string
+	// The kubelet's removal of containers, the trimming and the node's status each have a period of their own.
+	err := wait.PollUntilContextTimeout(t.Context(), time.Second, 3*testcluster.Patience, true, func(context.Context) (bool, error) {
+		got = nil
+		for _, name := range tagged.FindAllStringSubmatch(p.OC("get", "nodes", "-o", "jsonpath={.items[*].status.images[*].names}"), -1) {
+			got = append(got, name[1])
+		}
+		slices.Sort(got)
+		return slices.Equal(got, want), nil
+	})
+	if err != nil {
+		t.Errorf("the node has %v, want %v", got, want)
+	}
+	if !loaded(t, c)["localhost/loaded:1"].Pinned {
+		t.Error("the loaded image is gone")
+	}
 }
