@@ -91,7 +91,7 @@ faults: build ## Try every fault point; the tests try a sample
 bench: build ## Measure the ratios of docs/performance.md; uses sudo. BENCH=Rollout picks one
 	@hack/packages.sh run test bench
 	@hack/tools.sh oc buildah
-	go test -vet=off -timeout 90m -exec "$(CURDIR)/hack/as-root.sh" -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./test/bench
+	go test -vet=off -timeout 4h -exec "$(CURDIR)/hack/as-root.sh" -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./test/bench
 
 lint: ## Run go vet and golangci-lint
 	@hack/tools.sh golangci-lint

@@ -7,10 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -45,42 +47,77 @@ spec:
 // BenchmarkGrowth builds and rolls out 200 times with the default settings. What has levelled
 // off is no larger at its peak in the last quarter of the run than in the quarter before.
 func BenchmarkGrowth(b *testing.B) {
-	// With layers of this size, the build cache reaches its bound before half of the run.
-	const rounds, layerSize = 200, 24 << 20
+	const (
+		rounds = 200
+		// With layers of this size, the build cache reaches its bound before half of the run.
+		layerSize = 24 << 20
+		// Kubernetes keeps an event for an hour, so the first ones go early in the third quarter.
+		interval = 33 * time.Second
+	)
 
 	c := testcluster.Start(b, testcluster.Options{Node: true})
 	p, source := c.Project(b), b.TempDir()
 	c.PushImage(b, p.Name+"/base:latest", testcluster.BusyboxImage(b, testcluster.WebScript))
 	p.OC("create", "imagestream", "web")
 	p.OCWithInput(growingApp, "create", "-f", "-")
-
-	folders := []struct{ name, path string }{{"etcd", "etcd"}, {"registry", "platform/registry"}, {"build cache", "platform/builds"}}
-	sizes := map[string][]float64{}
 	must(b, os.WriteFile(filepath.Join(source, "Dockerfile"), []byte("FROM base\nCOPY round /tmp/round\nRUN head -c "+strconv.Itoa(layerSize)+" /dev/urandom >/tmp/noise\n"), 0o644))
 
+	folder := func(path string) func() float64 {
+		return func() float64 { return mebibytesIn(filepath.Join(c.Dir, path)) }
+	}
+	gauges := []struct {
+		name, unit string
+		read       func() float64
+	}{
+		{"registry", "MiB", folder("platform/registry")},
+		{"build cache", "MiB", folder("platform/builds")},
+		{"node's images", "MiB", folder("containerd")},
+		{"etcd", "MiB", folder("etcd")},
+		{"data folder", "MiB", folder(".")},
+		{"stored objects", "objects", func() float64 { return storedObjects(b, p) }},
+	}
+	readings := make([][]float64, len(gauges))
+
+	began := time.Now()
 	for round := 1; round <= rounds; round++ {
 		must(b, os.WriteFile(filepath.Join(source, "round"), []byte(strconv.Itoa(round)), 0o644))
 		p.OC("start-build", "web", "--from-dir", source, "--wait")
 		p.OC("wait", "dc/web", "--for=jsonpath={.status.latestVersion}="+strconv.Itoa(round), "--timeout=2m")
 		p.OC("rollout", "status", "dc/web")
 
-		for _, folder := range folders {
-			sizes[folder.name] = append(sizes[folder.name], mebibytesIn(filepath.Join(c.Dir, folder.path)))
+		for i, gauge := range gauges {
+			readings[i] = append(readings[i], gauge.read())
 		}
+		time.Sleep(time.Until(began.Add(time.Duration(round) * interval)))
 	}
 
-	for _, folder := range folders {
+	for i, gauge := range gauges {
 		var peaks []float64
-		for quarter := range slices.Chunk(sizes[folder.name], rounds/4) {
+		for quarter := range slices.Chunk(readings[i], rounds/4) {
 			peaks = append(peaks, slices.Max(quarter))
 		}
-		b.Logf("%s: peaks of each quarter, in MiB: %.0f", folder.name, peaks)
+		b.Logf("%s: peaks of each quarter, in %s: %.0f", gauge.name, gauge.unit, peaks)
 
 		var growth pairs
 		growth.add(peaks[3], peaks[2])
-		growth.report(b, fmt.Sprint(folder.name, " after ", rounds, " builds"), "MiB", "about 1x")
+		growth.report(b, fmt.Sprint(gauge.name, " after ", rounds, " builds"), gauge.unit, "about 1x")
 	}
 	checkRollbackTargets(b, c, p)
+}
+
+var objectCounter = regexp.MustCompile(`(?m)^apiserver_resource_objects\{.*\} (\d+)$`)
+
+// storedObjects returns how many objects etcd holds. It shows a slow leak that the size of etcd's files, which grow in steps, would hide.
+func storedObjects(b *testing.B, p *testcluster.Project) (total float64) {
+	for _, counter := range objectCounter.FindAllStringSubmatch(p.OC("get", "--raw", "/metrics"), -1) {
+		count, err := strconv.ParseFloat(counter[1], 64)
+		must(b, err)
+		total += count
+	}
+	if total == 0 {
+		b.Fatal("kube-apiserver's metrics count no objects")
+	}
+	return total
 }
 
 // checkRollbackTargets reads the whole image of every revision that the config has kept.
