@@ -96,8 +96,17 @@ func TestMigratingLosesNoRequestAndResumes(t *testing.T) {
 		}
 	})
 
+	oldPods := strings.Fields(p.OC("get", "pods", "-l", "deployment", "-o", "name"))
 	interrupt(t, p, func() { awaitListing(t, p, "deployment.apps/web", "get", "deployments", "-o", "name") }, "--drain=1h")
 	interrupt(t, p, func() { awaitListing(t, p, "", "get", "dc,rc", "-o", "name") }, "--drain=1h")
+	if len(oldPods) == 0 {
+		t.Fatal("the config had no pods")
+	}
+	for _, pod := range oldPods {
+		if state := p.OC("get", pod, "-o", "jsonpath={.status.phase}{.metadata.deletionTimestamp}{.metadata.ownerReferences}"); state != "Running" {
+			t.Errorf("%s must run on, with no owner, until it is drained; it is %s", pod, state)
+		}
+	}
 	p.Slipway("migrate", "dc/web")
 	awaitListing(t, p, "ReplicaSet ReplicaSet", "get", "pods", "-o", "jsonpath={.items[*].metadata.ownerReferences[0].kind}")
 	awaitListing(t, p, "", "get", "pods", "-l", "deployment", "-o", "name")
