@@ -9,6 +9,7 @@ import (
 	projectv1 "github.com/openshift/api/project/v1"
 	routev1 "github.com/openshift/api/route/v1"
 	templatev1 "github.com/openshift/api/template/v1"
+	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -57,6 +58,17 @@ func NewClient(getter genericclioptions.RESTClientGetter, needed schema.GroupVer
 	}
 	typed, err := client.NewWithWatch(config, client.Options{Scheme: scheme.All(), Mapper: mapper})
 	return &Client{WithWatch: typed, Namespace: namespace}, err
+}
+
+// RunE makes a command's RunE of what it does with a client from NewClient.
+func RunE(getter genericclioptions.RESTClientGetter, needed schema.GroupVersionKind, run func(*cobra.Command, *Client, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := NewClient(getter, needed)
+		if err != nil {
+			return err
+		}
+		return run(cmd, c, args)
+	}
 }
 
 // Key names an object of the current project.

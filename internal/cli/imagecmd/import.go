@@ -21,6 +21,7 @@ import (
 )
 
 type importOptions struct {
+	genericiooptions.IOStreams
 	policyFlags
 
 	from                 string
@@ -29,13 +30,13 @@ type importOptions struct {
 
 // NewImport makes `slipway import-image`.
 func NewImport(f cmdutil.Factory, io genericiooptions.IOStreams) *cobra.Command {
-	o := &importOptions{}
+	o := &importOptions{IOStreams: io}
 	cmd := &cobra.Command{
 		Use:     "import-image STREAM[:TAG]",
 		Short:   "Bring a stream's tag up to date with another registry",
 		Example: "  slipway import-image db:16 --from registry.example.com/team/db:16 --confirm\n  slipway import-image db --all",
 		Args:    cobra.ExactArgs(1),
-		RunE:    withClient(f, io, o.run),
+		RunE:    connect.RunE(f, streamKind, o.run),
 	}
 	o.add(cmd)
 	flags := cmd.Flags()
@@ -46,15 +47,15 @@ func NewImport(f cmdutil.Factory, io genericiooptions.IOStreams) *cobra.Command 
 	return cmd
 }
 
-func (o *importOptions) run(ctx context.Context, c *connect.Client, io genericiooptions.IOStreams, args []string) error {
-	request, err := o.request(ctx, c, args[0])
+func (o *importOptions) run(cmd *cobra.Command, c *connect.Client, args []string) error {
+	request, err := o.request(cmd.Context(), c, args[0])
 	if err == nil {
-		err = c.Create(ctx, request)
+		err = c.Create(cmd.Context(), request)
 	}
 	if err != nil {
 		return err
 	}
-	return printImport(io.Out, request)
+	return printImport(o.Out, request)
 }
 
 func (o *importOptions) request(ctx context.Context, c *connect.Client, arg string) (*imagev1.ImageStreamImport, error) {

@@ -52,12 +52,10 @@ func NewApp(f cmdutil.Factory, io genericiooptions.IOStreams) *cobra.Command {
 		Long: "Create an application. A name is looked for among the streams and then the templates of this project, " +
 			"then among those of the project openshift, and last as an image of another registry.",
 		Example: "  slipway new-app web\n  slipway new-app registry.example.com/team/api:2 -e MODE=test\n  slipway new-app -f template.yaml -p NAME=shop",
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if o.c, err = newClient(f); err != nil {
-				return err
-			}
+		RunE: connect.RunE(f, streamKind, func(cmd *cobra.Command, c *connect.Client, args []string) error {
+			o.c = c
 			return o.run(cmd.Context(), args)
-		},
+		}),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.image, "image", "", "an image of another registry")

@@ -85,7 +85,7 @@ var brief = wait.Backoff{Steps: 8, Duration: 50 * time.Millisecond, Factor: 2}
 
 // reach finds the registry's address in the stream's status, and credentials for it.
 func reach(ctx context.Context, f cmdutil.Factory, host, target string, create bool) (tag name.Tag, options []remote.Option, err error) {
-	c, err := newClient(f)
+	c, err := connect.NewClient(f, streamKind)
 	if err != nil {
 		return tag, nil, err
 	}

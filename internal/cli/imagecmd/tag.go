@@ -23,22 +23,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 )
 
-func newClient(f cmdutil.Factory) (*connect.Client, error) {
-	return connect.NewClient(f, imagev1.GroupVersion.WithKind("ImageStream"))
-}
-
-// withClient makes a command's RunE of what it does once it is connected.
-func withClient(f cmdutil.Factory, io genericiooptions.IOStreams,
-	run func(context.Context, *connect.Client, genericiooptions.IOStreams, []string) error,
-) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		c, err := newClient(f)
-		if err != nil {
-			return err
-		}
-		return run(cmd.Context(), c, io, args)
-	}
-}
+var streamKind = imagev1.GroupVersion.WithKind("ImageStream")
 
 // streamTag reads [PROJECT/]STREAM[:TAG].
 func streamTag(arg, project string) (client.ObjectKey, string, error) {
@@ -74,6 +59,7 @@ func (p *policyFlags) referencePolicy() imagev1.TagReferencePolicy {
 }
 
 type tagOptions struct {
+	genericiooptions.IOStreams
 	policyFlags
 
 	source                   string
@@ -82,14 +68,14 @@ type tagOptions struct {
 
 // NewTag makes `slipway tag`.
 func NewTag(f cmdutil.Factory, io genericiooptions.IOStreams) *cobra.Command {
-	o := &tagOptions{}
+	o := &tagOptions{IOStreams: io}
 	cmd := &cobra.Command{
 		Use:   "tag SOURCE [PROJECT/]STREAM:TAG...",
 		Short: "Point tags of image streams at an image",
 		Example: "  slipway tag web:latest production/web:stable\n" +
 			"  slipway tag --scheduled registry.example.com/team/db:16 db:16\n  slipway tag -d web:old",
 		Args: cobra.MinimumNArgs(1),
-		RunE: withClient(f, io, o.run),
+		RunE: connect.RunE(f, streamKind, o.run),
 	}
 	o.add(cmd)
 	flags := cmd.Flags()
@@ -103,7 +89,8 @@ func NewTag(f cmdutil.Factory, io genericiooptions.IOStreams) *cobra.Command {
 	return cmd
 }
 
-func (o *tagOptions) run(ctx context.Context, c *connect.Client, io genericiooptions.IOStreams, args []string) (err error) {
+func (o *tagOptions) run(cmd *cobra.Command, c *connect.Client, args []string) (err error) {
+	ctx := cmd.Context()
 	var from *corev1.ObjectReference
 	if !o.remove {
 		if len(args) < 2 {
@@ -124,7 +111,7 @@ func (o *tagOptions) run(ctx context.Context, c *connect.Client, io genericioopt
 			if err := c.Delete(ctx, tag); err != nil {
 				return err
 			}
-			fmt.Fprintf(io.Out, "Deleted tag %s:%s.\n", key, name)
+			fmt.Fprintf(o.Out, "Deleted tag %s:%s.\n", key, name)
 			continue
 		}
 		if o.alias && (from.Kind != imagestream.KindTag || from.Namespace != key.Namespace || !strings.HasPrefix(from.Name, key.Name+":")) {
@@ -137,7 +124,7 @@ func (o *tagOptions) run(ctx context.Context, c *connect.Client, io genericioopt
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(io.Out, "Tag %s:%s set to %s.\n", key, name, from.Name)
+		fmt.Fprintf(o.Out, "Tag %s:%s set to %s.\n", key, name, from.Name)
 	}
 	return nil
 }

@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/cli/connect"
-	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
 var kind = projectv1.GroupVersion.WithKind("Project")
@@ -33,11 +32,7 @@ func NewCreate(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Com
 		Example:           `  slipway new-project shop --display-name "Web shop"`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := connect.NewClient(f, kind)
-			if err != nil {
-				return err
-			}
+		RunE: connect.RunE(f, kind, func(cmd *cobra.Command, c *connect.Client, args []string) error {
 			request.Name = args[0]
 			// The answer is a Project, which a typed client would not take for a ProjectRequest.
 			if err := c.Create(cmd.Context(), untyped(&request)); apierrors.IsAlreadyExists(err) {
@@ -54,7 +49,7 @@ func NewCreate(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Com
 				return nil
 			}
 			return announce(f, streams, "Now using", args[0])
-		},
+		}),
 	}
 	cmd.Flags().StringVar(&request.DisplayName, "display-name", "", "a name for people to read")
 	cmd.Flags().StringVar(&request.Description, "description", "", "what the project is for")
@@ -79,16 +74,12 @@ func NewSwitch(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Com
 		Example:           "  slipway project\n  slipway project shop",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completion.ResourceNameCompletionFunc(f, "projects"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := connect.NewClient(f, kind)
-			if err != nil {
-				return err
-			}
+		RunE: connect.RunE(f, kind, func(cmd *cobra.Command, c *connect.Client, args []string) error {
 			name, verb := c.Namespace, "Using"
 			if len(args) > 0 {
 				name, verb = args[0], "Now using"
 			}
-			err = c.Get(cmd.Context(), client.ObjectKey{Name: name}, &projectv1.Project{})
+			err := c.Get(cmd.Context(), client.ObjectKey{Name: name}, &projectv1.Project{})
 			if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 				return fmt.Errorf(`project %q does not exist, or you are not a member; "slipway projects" lists yours`, name)
 			}
@@ -103,7 +94,7 @@ func NewSwitch(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Com
 				return nil
 			}
 			return announce(f, streams, verb, name)
-		},
+		}),
 	}
 	cmd.Flags().BoolVarP(&short, "short", "q", false, "print only the name")
 	return cmd
@@ -112,17 +103,13 @@ func NewSwitch(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Com
 // NewList returns projects.
 func NewList(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
 	var short bool
-	output := genericclioptions.NewPrintFlags("").WithTypeSetter(scheme.All())
+	output := genericclioptions.NewPrintFlags("")
 	cmd := &cobra.Command{
 		Use:     "projects",
 		Short:   "List your projects",
 		Example: "  slipway projects",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := connect.NewClient(f, kind)
-			if err != nil {
-				return err
-			}
+		RunE: connect.RunE(f, kind, func(cmd *cobra.Command, c *connect.Client, _ []string) error {
 			var list projectv1.ProjectList
 			if err := c.List(cmd.Context(), &list); err != nil {
 				return err
@@ -149,7 +136,7 @@ func NewList(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Comma
 				fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", mark, project.Name, printers.EscapeTerminal(project.Annotations["openshift.io/display-name"]), project.Status.Phase)
 			}
 			return table.Flush()
-		},
+		}),
 	}
 	cmd.Flags().BoolVarP(&short, "short", "q", false, "print only the names")
 	output.AddFlags(cmd)

@@ -2,6 +2,7 @@ package services
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
@@ -24,7 +24,6 @@ import (
 // NewMarketplace returns marketplace.
 func NewMarketplace(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
 	var broker string
-	output := genericclioptions.NewPrintFlags("")
 	cmd := &cobra.Command{
 		Use:   "marketplace [CLASS]",
 		Short: "List the services on offer, or one's plans and parameters",
@@ -32,40 +31,37 @@ func NewMarketplace(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobr
   slipway marketplace postgresql`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeOffers(f, streams, classChoices),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := open(f, streams)
-			if err != nil {
-				return err
-			}
-			offers, err := s.onOffer(cmd.Context(), broker)
-			if err == nil && len(args) > 0 {
-				var one offer
-				one, err = findClass(offers, args[0])
-				offers = []offer{one}
-			}
-			switch {
-			case err != nil:
-				return err
-			case *output.OutputFormat != "":
-				return connect.PrintList(output, streams.Out, objectsOf(offers)...)
-			case len(args) > 0:
-				return printClass(streams.Out, offers[0])
-			case len(offers) == 0:
-				fmt.Fprintln(streams.ErrOut, errNoClasses)
-				return nil
-			}
-			table := printers.GetNewTabWriter(streams.Out)
-			fmt.Fprintln(table, "CLASS\tPLANS\tBROKER\tDESCRIPTION")
-			for _, o := range offers {
-				row(table, nameOf(o.class), planNames(o.plans), o.class.BrokerName(), fmt.Sprintf("%.100s", o.class.OfferingSpec().Description))
-			}
-			return table.Flush()
-		},
 	}
 	cmd.Flags().StringVar(&broker, "broker", "", "show only this broker's services")
 	cmdutil.CheckErr(cmd.RegisterFlagCompletionFunc("broker", completeOffers(f, streams, brokerChoices)))
-	output.AddFlags(cmd)
-	return cmd
+
+	return withSession(cmd, f, streams, func(ctx context.Context, s *session, args []string) error {
+		offers, err := s.onOffer(ctx, broker)
+		if err == nil && len(args) > 0 {
+			var one offer
+			one, err = findClass(offers, args[0])
+			offers = []offer{one}
+		}
+
+		switch {
+		case err != nil:
+			return err
+		case *s.output.OutputFormat != "":
+			return connect.PrintList(s.output, s.Out, objectsOf(offers)...)
+		case len(args) > 0:
+			return printClass(s.Out, offers[0])
+		case len(offers) == 0:
+			fmt.Fprintln(s.ErrOut, errNoClasses)
+			return nil
+		}
+
+		table := printers.GetNewTabWriter(s.Out)
+		fmt.Fprintln(table, "CLASS\tPLANS\tBROKER\tDESCRIPTION")
+		for _, o := range offers {
+			row(table, nameOf(o.class), planNames(o.plans), o.class.BrokerName(), fmt.Sprintf("%.100s", o.class.OfferingSpec().Description))
+		}
+		return table.Flush()
+	})
 }
 
 func objectsOf(offers []offer) (objects []runtime.Object) {

@@ -23,7 +23,7 @@ import (
 	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
-// A session is one run of a command that asks something of a broker.
+// A session is one run of a command of the catalog.
 type session struct {
 	*connect.Client
 	genericiooptions.IOStreams
@@ -37,16 +37,10 @@ func open(f cmdutil.Factory, streams genericiooptions.IOStreams) (*session, erro
 	return &session{Client: c, IOStreams: streams, factory: f}, err
 }
 
-// request makes cmd take one name, --wait, --timeout and -o. Names of the resource, if one is given, are completed.
-func request(cmd *cobra.Command, f cmdutil.Factory, streams genericiooptions.IOStreams, resource string, run func(ctx context.Context, s *session, name string) error) *cobra.Command {
+// withSession gives cmd the flag -o, and has it call run once it is connected.
+func withSession(cmd *cobra.Command, f cmdutil.Factory, streams genericiooptions.IOStreams, run func(ctx context.Context, s *session, args []string) error) *cobra.Command {
 	output := genericclioptions.NewPrintFlags("").WithTypeSetter(scheme.All())
 	output.AddFlags(cmd)
-	wait := cmd.Flags().Bool("wait", false, "show progress until the broker has finished, and fail if it fails")
-	timeout := cmd.Flags().Duration("timeout", 0, "how long to wait, such as 5m; implies --wait (default: no limit)")
-	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), cobra.NoFileCompletions
-	if resource != "" {
-		cmd.ValidArgsFunction = completion.ResourceNameCompletionFunc(f, resource)
-	}
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if _, err := output.ToPrinter(); err != nil {
@@ -57,20 +51,35 @@ func request(cmd *cobra.Command, f cmdutil.Factory, streams genericiooptions.IOS
 			return err
 		}
 
-		s.output, s.wait = output, *wait || *timeout > 0
-		ctx := cmd.Context()
+		s.output = output
+		return run(cmd.Context(), s, args)
+	}
+	return cmd
+}
+
+// request makes cmd take one name, --wait, --timeout and -o. Names of the resource, if one is given, are completed.
+func request(cmd *cobra.Command, f cmdutil.Factory, streams genericiooptions.IOStreams, resource string, run func(ctx context.Context, s *session, name string) error) *cobra.Command {
+	wait := cmd.Flags().Bool("wait", false, "show progress until the broker has finished, and fail if it fails")
+	timeout := cmd.Flags().Duration("timeout", 0, "how long to wait, such as 5m; implies --wait (default: no limit)")
+	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), cobra.NoFileCompletions
+	if resource != "" {
+		cmd.ValidArgsFunction = completion.ResourceNameCompletionFunc(f, resource)
+	}
+
+	return withSession(cmd, f, streams, func(ctx context.Context, s *session, args []string) error {
+		s.wait = *wait || *timeout > 0
 		if *timeout > 0 {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, *timeout)
 			defer cancel()
 		}
 
-		if err = run(ctx, s, args[0]); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err := run(ctx, s, args[0])
+		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return fmt.Errorf("gave up after %s; what was already asked for goes on: %w", timeout.Round(time.Millisecond), err)
 		}
 		return err
-	}
-	return cmd
+	})
 }
 
 // finish waits for obj if that was asked for, and prints it with the word for what has happened by then.
@@ -83,6 +92,10 @@ func (s *session) finish(ctx context.Context, obj client.Object, asked, done str
 	}
 
 	s.output.NamePrintFlags.Operation = asked
+	return s.print(obj)
+}
+
+func (s *session) print(obj client.Object) error {
 	printer, err := s.output.ToPrinter()
 	if err != nil {
 		return err

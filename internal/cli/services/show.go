@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
@@ -22,31 +21,22 @@ import (
 	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/domain/binding"
 	"github.com/slipway-project/slipway/internal/domain/shell"
-	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
 // NewInstances returns instances.
 func NewInstances(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
-	output := genericclioptions.NewPrintFlags("")
 	cmd := &cobra.Command{
 		Use:               "instances [NAME]",
 		Short:             "List the project's service instances, with their bindings and the workloads that are bound",
 		Example:           "  slipway instances\n  slipway instances db -o json",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completion.ResourceNameCompletionFunc(f, "serviceinstances"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := open(f, streams)
-			if err != nil {
-				return err
-			}
-			return s.showInstances(cmd.Context(), append(args, "")[0], output)
-		},
 	}
-	output.AddFlags(cmd)
-	return cmd
+	return withSession(cmd, f, streams, showInstances)
 }
 
-func (s *session) showInstances(ctx context.Context, name string, output *genericclioptions.PrintFlags) error {
+func showInstances(ctx context.Context, s *session, args []string) error {
+	name := append(args, "")[0]
 	var instances sc.ServiceInstanceList
 	var err error
 	if name == "" {
@@ -64,12 +54,12 @@ func (s *session) showInstances(ctx context.Context, name string, output *generi
 	}
 
 	switch {
-	case *output.OutputFormat != "":
+	case *s.output.OutputFormat != "":
 		objects := []runtime.Object{&instances}
 		for _, b := range bindings {
 			objects = append(objects, b)
 		}
-		return connect.PrintList(output, s.Out, objects...)
+		return connect.PrintList(s.output, s.Out, objects...)
 	case len(instances.Items) == 0:
 		fmt.Fprintln(s.ErrOut, `This project has no service instances; "slipway marketplace" shows what it can order.`)
 		return nil
@@ -111,7 +101,6 @@ func (s *session) printInstances(ctx context.Context, instances []sc.ServiceInst
 
 // NewCredentials returns credentials.
 func NewCredentials(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
-	output := genericclioptions.NewPrintFlags("").WithTypeSetter(scheme.All())
 	cmd := &cobra.Command{
 		Use:               "credentials BINDING",
 		Short:             "Print a binding's credentials",
@@ -119,20 +108,12 @@ func NewCredentials(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobr
 		Example:           "  slipway credentials db",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completion.ResourceNameCompletionFunc(f, "servicebindings"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := open(f, streams)
-			if err != nil {
-				return err
-			}
-			return s.showCredentials(cmd.Context(), args[0], output)
-		},
 	}
-	output.AddFlags(cmd)
-	return cmd
+	return withSession(cmd, f, streams, showCredentials)
 }
 
-func (s *session) showCredentials(ctx context.Context, name string, output *genericclioptions.PrintFlags) error {
-	b, secret := &sc.ServiceBinding{}, &corev1.Secret{}
+func showCredentials(ctx context.Context, s *session, args []string) error {
+	name, b, secret := args[0], &sc.ServiceBinding{}, &corev1.Secret{}
 	if err := s.Get(ctx, s.Key(name), b); err != nil {
 		return err
 	}
@@ -143,12 +124,8 @@ func (s *session) showCredentials(ctx context.Context, name string, output *gene
 		return err
 	}
 
-	if *output.OutputFormat != "" {
-		printer, err := output.ToPrinter()
-		if err != nil {
-			return err
-		}
-		return printer.PrintObj(secret, s.Out)
+	if *s.output.OutputFormat != "" {
+		return s.print(secret)
 	}
 	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
 		fmt.Fprintf(s.Out, "%s=%s\n", key, printers.EscapeTerminal(shell.Quote(string(secret.Data[key]))))
