@@ -9,14 +9,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/slipway-project/slipway/internal/cli/connect"
 	brokerconfig "github.com/slipway-project/slipway/internal/feature/brokers/bundle/config"
 	"github.com/slipway-project/slipway/internal/platform"
 	"github.com/slipway-project/slipway/internal/platform/install"
@@ -110,10 +109,6 @@ func checkBroker(settings map[string]any) error {
 }
 
 func printPlan(request install.Request, printing *genericclioptions.PrintFlags, out io.Writer) error {
-	printer, err := printing.ToPrinter()
-	if err != nil {
-		return err
-	}
 	if request.Values == nil {
 		request.Values = &install.Values{}
 	}
@@ -121,11 +116,11 @@ func printPlan(request install.Request, printing *genericclioptions.PrintFlags, 
 	if err != nil {
 		return err
 	}
-	list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "List"}}
+	var objects []runtime.Object
 	for _, obj := range plan {
-		list.Items = append(list.Items, *obj)
+		objects = append(objects, obj)
 	}
-	return printer.PrintObj(list, out)
+	return connect.PrintList(printing, out, objects...)
 }
 
 func newUninstall(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
@@ -159,7 +154,6 @@ func newUninstall(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.
 }
 
 func clusterToManage(f cmdutil.Factory, out io.Writer) (*install.Cluster, error) {
-	log.SetLogger(logr.Discard())
 	config, err := f.ToRESTConfig()
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"github.com/slipway-project/slipway/internal/domain/manifest"
 	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
@@ -18,19 +19,13 @@ func PrintList(output *genericclioptions.PrintFlags, out io.Writer, objects ...r
 	if err != nil {
 		return err
 	}
-	list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "List"}}
+	list := manifest.List(nil)
 	add := func(obj runtime.Object) error {
-		kind, err := apiutil.GVKForObject(obj, scheme.All())
-		if err != nil {
-			return err
+		item, err := Unstructured(obj)
+		if err == nil {
+			list.Items = append(list.Items, *item)
 		}
-		var item unstructured.Unstructured
-		if item.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(obj); err != nil {
-			return err
-		}
-		item.SetGroupVersionKind(kind)
-		list.Items = append(list.Items, item)
-		return nil
+		return err
 	}
 	for _, obj := range objects {
 		if meta.IsListType(obj) {
@@ -43,4 +38,17 @@ func PrintList(output *genericclioptions.PrintFlags, out io.Writer, objects ...r
 		}
 	}
 	return printer.PrintObj(list, out)
+}
+
+// Unstructured returns an object's fields, with its apiVersion and kind among them.
+func Unstructured(obj runtime.Object) (*unstructured.Unstructured, error) {
+	kind, err := apiutil.GVKForObject(obj, scheme.All())
+	if err != nil {
+		return nil, err
+	}
+
+	converted := &unstructured.Unstructured{}
+	converted.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	converted.SetGroupVersionKind(kind)
+	return converted, err
 }

@@ -11,10 +11,9 @@ import (
 	imagev1 "github.com/openshift/api/image/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/domain/newapp"
 )
@@ -111,12 +110,12 @@ func (o *options) apply(ctx context.Context, app newapp.App, kinds ...string) er
 			continue
 		}
 
-		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+		converted, err := connect.Unstructured(obj)
 		if err != nil {
 			return err
 		}
-		delete(fields, "status")
-		configuration := client.ApplyConfigurationFromUnstructured(&unstructured.Unstructured{Object: fields})
+		delete(converted.Object, "status")
+		configuration := client.ApplyConfigurationFromUnstructured(converted)
 		if err := o.client.Apply(ctx, configuration, client.FieldOwner(fieldManager), client.ForceOwnership); err != nil {
 			return fmt.Errorf("writing the %s: %w", kind, err)
 		}

@@ -20,12 +20,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/domain/manifest"
 )
@@ -91,14 +90,12 @@ func (o *newApp) generate(name string, from corev1.ObjectReference, image imagev
 	}
 	var made []manifest.Object
 	for _, obj := range objects {
-		kind, kindErr := o.c.GroupVersionKindFor(obj)
-		obj.GetObjectKind().SetGroupVersionKind(kind)
-		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-		if err := errors.Join(kindErr, err); err != nil {
+		converted, err := connect.Unstructured(obj)
+		if err != nil {
 			return nil, err
 		}
-		delete(fields, "status")
-		made = append(made, manifest.Object{Unstructured: &unstructured.Unstructured{Object: fields}})
+		delete(converted.Object, "status")
+		made = append(made, manifest.Object{Unstructured: converted})
 	}
 	return made, nil
 }

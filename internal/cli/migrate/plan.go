@@ -12,13 +12,13 @@ import (
 	kubeapps "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/domain/migration"
 )
 
@@ -74,12 +74,12 @@ func (o *options) plan(ctx context.Context, config *appsv1.DeploymentConfig) (*p
 }
 
 func convert(config *appsv1.DeploymentConfig) (*kubeapps.Deployment, []migration.Difference, error) {
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(config)
+	original, err := connect.Unstructured(config)
 	if err != nil {
 		return nil, nil, err
 	}
 
-	converted, differences, err := migration.ToDeployment(&unstructured.Unstructured{Object: fields})
+	converted, differences, err := migration.ToDeployment(original)
 	if err != nil {
 		return nil, nil, err
 	}
