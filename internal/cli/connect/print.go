@@ -3,10 +3,13 @@ package connect
 import (
 	"io"
 
+	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/printers"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/slipway-project/slipway/internal/domain/manifest"
@@ -51,4 +54,15 @@ func Unstructured(obj runtime.Object) (*unstructured.Unstructured, error) {
 	converted.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	converted.SetGroupVersionKind(kind)
 	return converted, err
+}
+
+// Printer returns the printer that the flags of one of kubectl's commands ask for. The operation is the word that
+// it prints after a name.
+func Printer(cmd *cobra.Command, operation string, dryRun cmdutil.DryRunStrategy) (printers.ResourcePrinter, error) {
+	output := genericclioptions.NewPrintFlags(operation).WithDefaultOutput(cmdutil.GetFlagString(cmd, "output"))
+	output.OutputFlagSpecified = func() bool { return cmd.Flags().Changed("output") }
+	output.JSONYamlPrintFlags.ShowManagedFields = cmdutil.GetFlagBool(cmd, "show-managed-fields")
+	*output.TemplatePrinterFlags.TemplateArgument = cmdutil.GetFlagString(cmd, "template")
+	*output.TemplatePrinterFlags.AllowMissingKeys = cmdutil.GetFlagBool(cmd, "allow-missing-template-keys")
+	return cmdutil.PrintFlagsWithDryRunStrategy(output, dryRun).ToPrinter()
 }

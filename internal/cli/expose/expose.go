@@ -7,16 +7,17 @@ import (
 	"slices"
 	"strings"
 
-	routev1 "github.com/openshift/api/route/v1"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	kubeexpose "k8s.io/kubectl/pkg/cmd/expose"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/cli/connect"
 )
 
 var (
@@ -68,48 +69,44 @@ func makeRoute(ctx context.Context, f cmdutil.Factory, streams genericiooptions.
 	if err != nil {
 		return err
 	}
-	output := genericclioptions.NewPrintFlags("exposed").WithDefaultOutput(cmdutil.GetFlagString(cmd, "output"))
-	*output.TemplatePrinterFlags.TemplateArgument = cmdutil.GetFlagString(cmd, "template")
-	printer, err := cmdutil.PrintFlagsWithDryRunStrategy(output, dryRun).ToPrinter()
+	printer, err := connect.Printer(cmd, "exposed", dryRun)
 	if err != nil {
 		return err
 	}
-	namespace, _, err := f.ToRawKubeConfigLoader().Namespace()
+	c, err := connect.NewClient(f, corev1.SchemeGroupVersion.WithKind("Service"))
 	if err != nil {
 		return err
 	}
-	kube, err := f.KubernetesClientSet()
+
+	service := &corev1.Service{}
+	if err := c.Get(ctx, c.Key(name), service); err != nil {
+		return err
+	}
+	flag := func(name string) string { return cmdutil.GetFlagString(cmd, name) }
+	route, err := routeTo(service, flag)
 	if err != nil {
 		return err
 	}
-	service, err := kube.CoreV1().Services(namespace).Get(ctx, name, metav1.GetOptions{})
+	obj, err := connect.Unstructured(route)
 	if err != nil {
 		return err
 	}
-	route, err := routeTo(service, func(flag string) string { return cmdutil.GetFlagString(cmd, flag) })
-	if err != nil {
-		return err
-	}
-	obj := &unstructured.Unstructured{}
-	if obj.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(route); err != nil {
-		return err
-	}
+
 	if dryRun != cmdutil.DryRunClient {
-		client, err := f.DynamicClient()
-		if err != nil {
-			return err
-		}
-		opts := metav1.CreateOptions{FieldManager: cmdutil.GetFlagString(cmd, "field-manager")}
+		opts := &client.CreateOptions{FieldManager: flag("field-manager")}
 		if dryRun == cmdutil.DryRunServer {
 			opts.DryRun = []string{metav1.DryRunAll}
 		}
-		if obj, err = client.Resource(routev1.GroupVersion.WithResource("routes")).Namespace(namespace).Create(ctx, obj, opts); err != nil {
+		obj.SetNamespace(c.Namespace)
+		if err := c.Create(ctx, obj, opts); err != nil {
 			return err
 		}
 	}
-	if host, _, _ := unstructured.NestedString(obj.Object, "spec", "host"); *output.OutputFormat == "" && dryRun == cmdutil.DryRunNone {
-		fmt.Fprintf(streams.Out, "route.route.openshift.io/%s exposed at %s%s\n", obj.GetName(), host, route.Spec.Path)
-		return nil
+
+	if flag("output") != "" || flag("template") != "" || dryRun != cmdutil.DryRunNone {
+		return printer.PrintObj(obj, streams.Out)
 	}
-	return printer.PrintObj(obj, streams.Out)
+	host, _, _ := unstructured.NestedString(obj.Object, "spec", "host")
+	fmt.Fprintf(streams.Out, "route.route.openshift.io/%s exposed at %s%s\n", obj.GetName(), host, route.Spec.Path)
+	return nil
 }

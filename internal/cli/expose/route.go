@@ -21,7 +21,6 @@ func routeTo(service *corev1.Service, flag func(string) string) (*routev1.Route,
 		return nil, err
 	}
 	route := &routev1.Route{
-		TypeMeta:   metav1.TypeMeta{APIVersion: routev1.GroupVersion.String(), Kind: "Route"},
 		ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(flag("name"), service.Name), Labels: service.Labels},
 		Spec: routev1.RouteSpec{
 			Host: flag("hostname"), Path: flag("path"), Port: &routev1.RoutePort{TargetPort: port},

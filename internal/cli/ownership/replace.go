@@ -7,12 +7,12 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	"k8s.io/cli-runtime/pkg/printers"
 	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/kubectl/pkg/cmd/replace"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+
+	"github.com/slipway-project/slipway/internal/cli/connect"
 )
 
 // NewReplace returns kubectl's replace, which deletes nothing until the server has accepted what replaces it.
@@ -67,7 +67,7 @@ With --force, the server checks every new object before any old one is deleted.
 			return nil
 		}
 
-		printer, err := printerOf(cmd, dryRun)
+		printer, err := connect.Printer(cmd, "replaced", dryRun)
 		if err != nil {
 			return err
 		}
@@ -132,13 +132,4 @@ func prepare(cmd *cobra.Command, f cmdutil.Factory) ([]replacement, error) {
 		replacements = append(replacements, replacement{next: info, old: old})
 	}
 	return replacements, nil
-}
-
-func printerOf(cmd *cobra.Command, dryRun cmdutil.DryRunStrategy) (printers.ResourcePrinter, error) {
-	output := genericclioptions.NewPrintFlags("replaced").WithDefaultOutput(cmdutil.GetFlagString(cmd, "output"))
-	output.OutputFlagSpecified = func() bool { return cmd.Flags().Changed("output") }
-	output.JSONYamlPrintFlags.ShowManagedFields = cmdutil.GetFlagBool(cmd, "show-managed-fields")
-	*output.TemplatePrinterFlags.TemplateArgument = cmdutil.GetFlagString(cmd, "template")
-	*output.TemplatePrinterFlags.AllowMissingKeys = cmdutil.GetFlagBool(cmd, "allow-missing-template-keys")
-	return cmdutil.PrintFlagsWithDryRunStrategy(output, dryRun).ToPrinter()
 }
