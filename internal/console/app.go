@@ -2,11 +2,11 @@ package console
 
 import (
 	"io"
-	"path"
 	"slices"
 	"strconv"
 	"time"
 
+	ocapps "github.com/openshift/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -69,16 +69,12 @@ func tellingPod(a *topology.App) string {
 	return pods[0].Name
 }
 
-func (v *visit) configPath(subresource string) string {
-	return path.Join("/apis/apps.openshift.io/v1/namespaces", v.project, "deploymentconfigs", v.name, subresource)
-}
-
 // appLog is a config's: the story of a rollout while it runs, and then a pod's output. Other kinds have only their pods' logs.
 func (v *visit) appLog() (io.ReadCloser, error) {
 	if v.kind != topology.Configs {
 		return nil, badRequest("No pod is running.")
 	}
-	return v.api().Get().AbsPath(v.configPath("log")).Param("follow", "true").Param("tailLines", strconv.Itoa(logLines)).Stream(v.ctx())
+	return v.api().Get().AbsPath(v.apiPath(ocapps.GroupVersion, "deploymentconfigs", "log")).Param("follow", "true").Param("tailLines", strconv.Itoa(logLines)).Stream(v.ctx())
 }
 
 func (v *visit) number(field string) (int32, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"io"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -24,10 +23,6 @@ const (
 )
 
 var strangers = rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: user.AllUnauthenticated}
-
-func (v *visit) buildPath(resource, subresource string) string {
-	return path.Join("/apis", buildv1.GroupVersion.String(), "namespaces", v.project, resource, v.name, subresource)
-}
 
 func (v *visit) buildsPage() error {
 	var configs buildv1.BuildConfigList
@@ -105,7 +100,7 @@ func (v *visit) webhook(kind buildv1.BuildTriggerType, hook *buildv1.WebHookTrig
 		key = string(secret.Data[buildv1.WebHookSecretKey])
 	}
 
-	address := v.buildPath("buildconfigs", "webhooks") + "/" + url.PathEscape(key) + "/" + strings.ToLower(string(kind))
+	address := v.apiPath(buildv1.GroupVersion, "buildconfigs", "webhooks") + "/" + url.PathEscape(key) + "/" + strings.ToLower(string(kind))
 	return webhook{Type: string(kind), URL: cmp.Or(v.APIURL(v.ctx()), "https://API-SERVER") + address}
 }
 
@@ -113,7 +108,7 @@ func (v *visit) startBuild() error {
 	request, build := &buildv1.BuildRequest{}, &buildv1.Build{}
 	request.SetGroupVersionKind(buildv1.GroupVersion.WithKind("BuildRequest"))
 	request.Name, request.TriggeredBy = v.name, []buildv1.BuildTriggerCause{{Message: "Manually triggered"}}
-	if err := v.post(v.buildPath("buildconfigs", "instantiate"), request, build); err != nil {
+	if err := v.post(v.apiPath(buildv1.GroupVersion, "buildconfigs", "instantiate"), request, build); err != nil {
 		return err
 	}
 	return v.goTo(v.base(), "builds", build.Name)
@@ -136,7 +131,7 @@ func (v *visit) buildPage() error {
 }
 
 func (v *visit) buildLog() (io.ReadCloser, error) {
-	return v.api().Get().AbsPath(v.buildPath("builds", "log")).Param("follow", "true").Stream(v.ctx())
+	return v.api().Get().AbsPath(v.apiPath(buildv1.GroupVersion, "builds", "log")).Param("follow", "true").Stream(v.ctx())
 }
 
 func (v *visit) cancelBuild() error {

@@ -61,7 +61,7 @@ func (v *visit) graph() (*ownership.Graph, error) {
 		return nil, err
 	}
 	inProject := &ownership.Node{ObjectMeta: metav1.ObjectMeta{Namespace: v.project}}
-	return ownership.Load(v.ctx(), v.config, v.kube.Discovery(), []*ownership.Node{inProject})
+	return ownership.Load(v.ctx(), v.config, []*ownership.Node{inProject})
 }
 
 func nodesWhere(g *ownership.Graph, matches func(*ownership.Node) bool) []*ownership.Node {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"path"
 	"slices"
 	"time"
 
@@ -106,7 +105,7 @@ func (v *visit) podLog() (io.ReadCloser, error) {
 // so the browser collects them.
 func (v *visit) podUsage() error {
 	var metrics metricsv1beta1.PodMetrics
-	address := path.Join("/apis", metricsv1beta1.SchemeGroupVersion.String(), "namespaces", v.project, "pods", v.name)
+	address := v.apiPath(metricsv1beta1.SchemeGroupVersion, "pods", "")
 	if err := v.decode(v.api().Get().AbsPath(address), &metrics); err != nil {
 		http.Error(v.w, err.Error(), statusOf(err))
 		return nil

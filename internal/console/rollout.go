@@ -22,7 +22,7 @@ import (
 func (v *visit) rollOut() error {
 	switch {
 	case v.kind == topology.Configs:
-		return v.post(v.configPath("instantiate"), &ocapps.DeploymentRequest{Name: v.name, Latest: true, Force: true}, &ocapps.DeploymentConfig{})
+		return v.post(v.apiPath(ocapps.GroupVersion, "deploymentconfigs", "instantiate"), &ocapps.DeploymentRequest{Name: v.name, Latest: true, Force: true}, &ocapps.DeploymentConfig{})
 	case v.kind == topology.CronJobs:
 		return v.runNow()
 	case !v.kind.Editable:
@@ -104,7 +104,7 @@ func (v *visit) rollBackConfig(revision int64) error {
 		return err
 	}
 	request := &ocapps.DeploymentConfigRollback{Name: v.name, Spec: ocapps.DeploymentConfigRollbackSpec{Revision: revision, IncludeTemplate: true}}
-	if err := v.post(v.configPath("rollback"), request, restored); err != nil {
+	if err := v.post(v.apiPath(ocapps.GroupVersion, "deploymentconfigs", "rollback"), request, restored); err != nil {
 		return err
 	}
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -125,15 +126,16 @@ func (v *visit) post(path string, body, answer runtime.Object) error {
 	return v.decode(v.api().Post().AbsPath(path).Body(encoded).SetHeader("Content-Type", runtime.ContentTypeJSON), answer)
 }
 
+// decode asks for JSON, which the client can read without knowing the answer's kind.
+func (v *visit) decode(request *rest.Request, answer runtime.Object) error {
+	return request.SetHeader("Accept", runtime.ContentTypeJSON).Do(v.ctx()).Into(answer)
+}
+
 func (v *visit) api() rest.Interface { return v.kube.CoreV1().RESTClient() }
 
-func (v *visit) decode(request *rest.Request, answer any) error {
-	result := request.SetHeader("Accept", runtime.ContentTypeJSON).Do(v.ctx())
-	if err := result.Error(); err != nil {
-		return err
-	}
-	raw, _ := result.Raw()
-	return json.Unmarshal(raw, answer)
+// apiPath is where the cluster serves the visit's object, or a subresource of it.
+func (v *visit) apiPath(api schema.GroupVersion, resource, subresource string) string {
+	return path.Join("/apis", api.String(), "namespaces", v.project, resource, v.name, subresource)
 }
 
 // events returns an object's latest events, newest first.

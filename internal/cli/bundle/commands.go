@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
+	"github.com/slipway-project/slipway/internal/cli/imagecmd"
 	"github.com/slipway-project/slipway/internal/domain/imagefile"
 	"github.com/slipway-project/slipway/internal/domain/shell"
 )
@@ -82,6 +85,13 @@ func (a *author) withImage(cmd *cobra.Command, use func(context.Context, *folder
 	return cmd
 }
 
+func (a *author) baseImage(ctx context.Context) (v1.Image, error) {
+	if _, err := os.Stat(a.base); err == nil || strings.HasSuffix(a.base, ".tar") {
+		return tarball.ImageFromPath(a.base, nil)
+	}
+	return imagecmd.Fetch(ctx, a.factory, a.registry, a.base)
+}
+
 func (a *author) newBuild() *cobra.Command {
 	cmd := &cobra.Command{Use: "build [FOLDER]", Short: "Write the bundle's image as an archive", Example: "  slipway bundle build greeter-apb --base apb-base.tar -o greeter.tar"}
 	output := cmd.Flags().StringP("output", "o", "", "the archive to write (default NAME.tar)")
@@ -103,7 +113,7 @@ func (a *author) newPush() *cobra.Command {
 	to := cmd.Flags().String("to", "", "where to push, as PROJECT/NAME:TAG (default openshift/NAME:latest)")
 	return a.withImage(cmd, func(ctx context.Context, bundle *folder, image v1.Image) error {
 		target := cmp.Or(*to, "openshift/"+bundle.spec.Name+":latest")
-		if _, err := a.push(ctx, target, image); err != nil {
+		if err := imagecmd.Push(ctx, a.factory, a.registry, target, image); err != nil {
 			return err
 		}
 		fmt.Fprintf(a.Out, "Pushed %s. `slipway marketplace` shows it once the broker has read it.\n", target)

@@ -21,10 +21,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/cli/connect"
+	"github.com/slipway-project/slipway/internal/cli/imagecmd"
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
-	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
 // trial runs a bundle's actions in a scratch project, with no broker.
@@ -53,7 +54,10 @@ It runs playbooks/test.yml if there is one, and otherwise provision and then dep
 		if t.variables, err = variables(bundle.spec, *planName, *given, t.project); err != nil {
 			return err
 		}
-		api, err := a.clients(t)
+		if t.kube, err = a.factory.KubernetesClientSet(); err != nil {
+			return err
+		}
+		api, err := connect.NewClient(a.factory, projectv1.GroupVersion.WithKind("Project"))
 		if err != nil {
 			return err
 		}
@@ -72,25 +76,16 @@ It runs playbooks/test.yml if there is one, and otherwise provision and then dep
 				err = errors.Join(err, api.Delete(context.WithoutCancel(ctx), &projectv1.Project{ObjectMeta: named}))
 			}()
 		}
-		if t.image, err = a.push(ctx, t.project+"/"+bundle.spec.Name+":latest", image); err != nil {
+		target := t.project + "/" + bundle.spec.Name + ":latest"
+		if err := imagecmd.Push(ctx, a.factory, a.registry, target, image); err != nil {
 			return err
 		}
+		t.image = imagestream.Registry + "/" + target
 		if bundle.hasPlaybook("test") {
 			return t.run(ctx, "test")
 		}
 		return t.run(ctx, "provision", "deprovision")
 	})
-}
-
-func (a *author) clients(t *trial) (client.Client, error) {
-	config, err := a.factory.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	if t.kube, err = kubernetes.NewForConfig(config); err != nil {
-		return nil, err
-	}
-	return client.New(config, client.Options{Scheme: scheme.All()})
 }
 
 // variables returns the extra-vars that the broker would give.

@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 
@@ -54,15 +53,14 @@ func (o *options) upload(ctx context.Context, files []file) (*buildv1.Build, err
 	defer func() { _ = body.Close() }()
 	go func() { _ = writer.CloseWithError(o.source.archive(writer, files)) }()
 
-	result := o.request("POST", "buildconfigs", o.name, "instantiatebinary").
-		SetHeader("Content-Type", "application/octet-stream").SetHeader("Accept", "application/json").Body(body).Do(ctx)
-	if err := result.Error(); err != nil {
+	build := &buildv1.Build{}
+	err := o.request("POST", "buildconfigs", o.name, "instantiatebinary").
+		SetHeader("Content-Type", "application/octet-stream").SetHeader("Accept", "application/json").Body(body).Do(ctx).Into(build)
+	if err != nil {
 		return nil, fmt.Errorf("starting the build: %w", err)
 	}
 
-	answer, _ := result.Raw()
-	build := &buildv1.Build{}
-	return build, json.Unmarshal(answer, build)
+	return build, nil
 }
 
 // follow prints the build's log, and returns once the build has ended.

@@ -81,12 +81,7 @@ func show(ctx context.Context, f cmdutil.Factory, streams genericiooptions.IOStr
 	if err != nil {
 		return err
 	}
-	apis, err := f.ToDiscoveryClient()
-	if err != nil {
-		return err
-	}
-	apis.Invalidate() // A kind that is missing from the cache would be missing from the tree.
-	g, err := ownership.Load(ctx, config, apis, roots)
+	g, err := ownership.Load(ctx, config, roots)
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ func Expand(ctx context.Context, streams genericiooptions.IOStreams, name string
 ) (all []manifest.Object, err error) {
 	objects, err := read(ctx, streams, name)
 	for _, obj := range objects {
-		if obj.GroupVersionKind() != templatev1.GroupVersion.WithKind("Template") {
+		if obj.GroupVersionKind() != templateKind {
 			all = append(all, obj)
 			continue
 		}

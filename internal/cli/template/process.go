@@ -10,7 +10,6 @@ import (
 
 	templatev1 "github.com/openshift/api/template/v1"
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -18,10 +17,13 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
+	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/cli/sources"
 	"github.com/slipway-project/slipway/internal/domain/manifest"
 	"github.com/slipway-project/slipway/internal/domain/templating"
 )
+
+var templateKind = templatev1.GroupVersion.WithKind("Template")
 
 type processOptions struct {
 	genericiooptions.IOStreams
@@ -107,27 +109,21 @@ func (o *processOptions) load(ctx context.Context, names []string) (*templatev1.
 	case o.local:
 		return nil, errors.New("--local needs the template's file, given with -f")
 	}
-	namespace, _, err := o.factory.ToRawKubeConfigLoader().Namespace()
-	if err != nil {
-		return nil, err
-	}
 	// The forms are NAME, template/NAME, PROJECT//NAME and PROJECT/template/NAME.
 	parts := strings.Split(names[0], "/")
 	if kind := parts[max(0, len(parts)-2)]; len(parts) > 3 || len(parts) > 1 && kind != "" && !strings.HasPrefix(kind, "template") {
 		return nil, fmt.Errorf("%q is not a template's name; write PROJECT//NAME for one in another project, or -f for a file", names[0])
 	}
+	c, err := connect.NewClient(o.factory, templateKind)
+	if err != nil {
+		return nil, err
+	}
+
+	key, template := c.Key(parts[len(parts)-1]), &templatev1.Template{}
 	if len(parts) == 3 {
-		namespace = parts[0]
+		key.Namespace = parts[0]
 	}
-	client, err := o.factory.DynamicClient()
-	if err != nil {
-		return nil, err
-	}
-	obj, err := client.Resource(templatev1.GroupVersion.WithResource("templates")).Namespace(namespace).Get(ctx, parts[len(parts)-1], metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return decode(obj)
+	return template, c.Get(ctx, key, template)
 }
 
 func (o *processOptions) fromFile(ctx context.Context) (*templatev1.Template, error) {
@@ -139,7 +135,7 @@ func (o *processOptions) fromFile(ctx context.Context) (*templatev1.Template, er
 		return nil, fmt.Errorf("%s holds %d objects, and process takes one Template", sources.Label(o.file), len(objects))
 	}
 	fault := &manifest.Error{File: sources.Label(o.file), Line: objects[0].Line, Message: fmt.Sprintf("this is a %s, not a Template", objects[0].GetKind())}
-	if objects[0].GroupVersionKind() != templatev1.GroupVersion.WithKind("Template") {
+	if objects[0].GroupVersionKind() != templateKind {
 		return nil, fault
 	}
 	template, err := decode(objects[0].Unstructured)

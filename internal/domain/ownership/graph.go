@@ -91,8 +91,15 @@ func (g *Graph) Dependents(n *Node) []*Node {
 }
 
 // Load lists, as the garbage collector does, every kind that could depend on the roots.
-func Load(ctx context.Context, config *rest.Config, apis discovery.DiscoveryInterface, roots []*Node) (*Graph, error) {
-	lists, err := apis.ServerPreferredResources()
+func Load(ctx context.Context, config *rest.Config, roots []*Node) (*Graph, error) {
+	config = rest.CopyConfig(config)
+	config.WarningHandler = rest.NoWarnings{} // Some of the kinds are deprecated.
+	server, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+
+	lists, err := server.ServerPreferredResources()
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
 		return nil, err
@@ -100,12 +107,6 @@ func Load(ctx context.Context, config *rest.Config, apis discovery.DiscoveryInte
 	var unseen []string
 	for version := range failed {
 		unseen = append(unseen, version.Group)
-	}
-	config = rest.CopyConfig(config)
-	config.WarningHandler = rest.NoWarnings{} // Some of the kinds are deprecated.
-	server, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return nil, err
 	}
 
 	var (
