@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/console/form"
+	"github.com/slipway-project/slipway/internal/domain/offers"
 	"github.com/slipway-project/slipway/internal/domain/planschema"
 )
 
@@ -86,50 +86,34 @@ func (s *service) reachable(from plan) []plan {
 	return slices.DeleteFunc(slices.Clone(s.Plans), func(to plan) bool { return planschema.CanChange(s.Class, from.Plan, to.Plan) != nil })
 }
 
-// planNamed finds a plan by its object's name.
-func planNamed(plans []plan, name string) (plan, bool) {
+// planNamed finds a plan by its object's name. If there is none, the result's Plan is nil.
+func planNamed(plans []plan, name string) plan {
 	if i := slices.IndexFunc(plans, func(p plan) bool { return p.GetName() == name }); i >= 0 {
-		return plans[i], true
+		return plans[i]
 	}
-	return plan{}, false
+	return plan{}
 }
 
 // services returns what the project can order, from the cluster's brokers and its own.
 func (v *visit) services() ([]*service, error) {
-	var (
-		clusterClasses sc.ClusterServiceClassList
-		clusterPlans   sc.ClusterServicePlanList
-		classes        sc.ServiceClassList
-		plans          sc.ServicePlanList
-	)
-	if err := v.list(&classes, &plans, &clusterClasses, &clusterPlans); err != nil {
+	lists := offers.Lists()
+	if err := v.list(lists...); err != nil {
 		return nil, err
 	}
-	byKey := map[client.ObjectKey]*service{}
-	addClass := func(c sc.Class) {
-		byKey[client.ObjectKeyFromObject(c)] = &service{Class: c, display: displayOf(c.OfferingSpec())}
-	}
-	addPlan := func(p sc.Plan) {
-		if s := byKey[client.ObjectKey{Namespace: p.GetNamespace(), Name: p.ClassName()}]; s != nil && !p.OfferingStatus().RemovedFromBrokerCatalog {
-			s.Plans = append(s.Plans, plan{p, displayOf(p.OfferingSpec())})
+
+	var services []*service
+	for _, offer := range offers.Join(lists) {
+		s := &service{Class: offer.Class, display: displayOf(offer.Class.OfferingSpec())}
+		for _, p := range offer.Plans {
+			if !p.OfferingStatus().RemovedFromBrokerCatalog {
+				s.Plans = append(s.Plans, plan{p, displayOf(p.OfferingSpec())})
+			}
+		}
+		if !s.OfferingStatus().RemovedFromBrokerCatalog && len(s.Plans) > 0 {
+			services = append(services, s)
 		}
 	}
-	for i := range clusterClasses.Items {
-		addClass(&clusterClasses.Items[i])
-	}
-	for i := range classes.Items {
-		addClass(&classes.Items[i])
-	}
-	for i := range clusterPlans.Items {
-		addPlan(&clusterPlans.Items[i])
-	}
-	for i := range plans.Items {
-		addPlan(&plans.Items[i])
-	}
-	services := slices.DeleteFunc(slices.Collect(maps.Values(byKey)), func(s *service) bool {
-		slices.SortFunc(s.Plans, func(a, b plan) int { return cmp.Compare(a.PlanSpec().ExternalName, b.PlanSpec().ExternalName) })
-		return s.OfferingStatus().RemovedFromBrokerCatalog || len(s.Plans) == 0
-	})
+
 	slices.SortFunc(services, func(a, b *service) int {
 		return cmp.Or(cmp.Compare(strings.ToLower(a.DisplayName), strings.ToLower(b.DisplayName)), cmp.Compare(a.GetUID(), b.GetUID()))
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/binding"
 	"github.com/slipway-project/slipway/internal/domain/ownership"
 	"github.com/slipway-project/slipway/internal/domain/planschema"
+	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
 )
 
 func catalogState(obj metav1.Object, status *sc.CommonStatus) topology.State {
@@ -56,15 +57,11 @@ func viewOf(instance *sc.ServiceInstance, offers []*service, apps []*topology.Ap
 		Plan: cmp.Or(p.ClusterServicePlanExternalName, p.ServicePlanExternalName),
 	}
 
-	spec := &instance.Spec
-	class, asked := cmp.Or(spec.ClusterServiceClassRef, spec.ServiceClassRef), cmp.Or(spec.ClusterServicePlanRef, spec.ServicePlanRef)
+	class, asked := offering.Refs(instance)
 	for _, s := range offers {
-		if class != nil && s.GetName() == class.Name && (s.GetNamespace() == "") == (spec.ClusterServiceClassRef != nil) {
-			view.Service = s
+		if client.ObjectKeyFromObject(s) == offering.ScopeOf(instance).Key(class) {
+			view.Service, view.asked = s, planNamed(s.Plans, asked)
 		}
-	}
-	if view.Service != nil && asked != nil {
-		view.asked, _ = planNamed(view.Service.Plans, asked.Name)
 	}
 
 	for _, a := range apps {
@@ -79,10 +76,7 @@ func (i instanceView) provisioned() bool { return i.Status.ProvisionStatus == sc
 
 // inForce is the plan that the broker has confirmed, as far as it is still offered.
 func (i instanceView) inForce() plan {
-	if at := slices.IndexFunc(i.Service.Plans, func(p plan) bool { return p.PlanSpec().ExternalName == i.Plan }); at >= 0 {
-		return i.Service.Plans[at]
-	}
-	return plan{}
+	return planNamed(i.Service.Plans, offering.ObjectName(offering.HeldPlanID(i.ServiceInstance)))
 }
 
 // possiblePlans are those that the instance can be given. An order that has failed can be given any.

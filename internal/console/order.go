@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-project/slipway/internal/console/form"
 	"github.com/slipway-project/slipway/internal/console/topology"
 	"github.com/slipway-project/slipway/internal/domain/planschema"
+	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
 )
 
 // An order is the form for a new instance, or for another plan or other settings of an existing one.
@@ -41,15 +42,15 @@ type order struct {
 // choose picks the plan that the request names, or else the one named usual, or else the first.
 func (o *order) choose(v *visit, usual string) error {
 	asked := v.r.Form.Get("plan")
-	p, found := planNamed(o.Plans, cmp.Or(asked, usual))
-	switch {
-	case found:
-		o.Plan = p
-	case asked != "" || len(o.Plans) == 0:
-		return badRequest("That plan is not offered, or the service cannot change to it.")
-	default:
-		o.Plan = o.Plans[0]
+	o.Plan = planNamed(o.Plans, cmp.Or(asked, usual))
+	if o.Plan.Plan != nil {
+		return nil
 	}
+
+	if asked != "" || len(o.Plans) == 0 {
+		return badRequest("That plan is not offered, or the service cannot change to it.")
+	}
+	o.Plan = o.Plans[0]
 	return nil
 }
 
@@ -144,10 +145,7 @@ func (v *visit) changeOrder() error {
 		return err
 	}
 	o := &order{Service: instance.Service, Plans: instance.possiblePlans()}
-	usual := ""
-	if instance.asked.Plan != nil {
-		usual = instance.asked.GetName()
-	}
+	_, usual := offering.Refs(instance.ServiceInstance)
 	if err := o.choose(v, usual); err != nil {
 		return err
 	}

@@ -106,8 +106,8 @@ func (r *bindRequest) create(ctx context.Context, s *session, name string) (_ *s
 	switch {
 	case instance.Status.ProvisionStatus != sc.Provisioned && meta.IsStatusConditionTrue(instance.Status.Conditions, sc.ConditionFailed):
 		return nil, "", fmt.Errorf(`instance %q could not be provisioned; "slipway update-service %s" tries again`, name, name)
-	case plan != nil && !planschema.Bindable(o.class, plan):
-		return nil, "", fmt.Errorf("plan %q of class %q cannot be bound", nameOf(plan), nameOf(o.class))
+	case plan != nil && !planschema.Bindable(o.Class, plan):
+		return nil, "", fmt.Errorf("plan %q of class %q cannot be bound", nameOf(plan), nameOf(o.Class))
 	}
 	if err := s.checkParameters(ctx, b, values, nil, bindSchema(plan), nil); err != nil {
 		return nil, "", err

@@ -49,19 +49,19 @@ func NewProvision(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.
 		if err != nil {
 			return err
 		}
-		plan, err := o.plan(planName)
+		plan, err := findPlan(o, planName)
 		if err != nil {
 			return err
 		}
 
 		instance, schema := &sc.ServiceInstance{ObjectMeta: s.meta(name)}, plan.PlanSpec().InstanceCreateParameterSchema
-		instance.Spec.PlanReference = classReference(o.class, broker != "")
+		instance.Spec.PlanReference = classReference(o.Class, broker != "")
 		planschema.SetPlan(&instance.Spec.PlanReference, plan)
 		var values planschema.Values
 		if err := given.apply(instance, &values, plan, schema); err != nil {
 			return err
 		}
-		if err := s.checkParameters(ctx, instance, values, parameters.Defaults(o.class, plan), schema, nil); err != nil {
+		if err := s.checkParameters(ctx, instance, values, parameters.Defaults(o.Class, plan), schema, nil); err != nil {
 			return err
 		}
 

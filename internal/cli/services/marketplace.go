@@ -58,7 +58,7 @@ func NewMarketplace(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobr
 		table := printers.GetNewTabWriter(s.Out)
 		fmt.Fprintln(table, "CLASS\tPLANS\tBROKER\tDESCRIPTION")
 		for _, o := range offers {
-			row(table, nameOf(o.class), planNames(o.plans), o.class.BrokerName(), fmt.Sprintf("%.100s", o.class.OfferingSpec().Description))
+			row(table, nameOf(o.Class), planNames(o.Plans), o.Class.BrokerName(), fmt.Sprintf("%.100s", o.Class.OfferingSpec().Description))
 		}
 		return table.Flush()
 	})
@@ -66,8 +66,8 @@ func NewMarketplace(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobr
 
 func objectsOf(offers []offer) (objects []runtime.Object) {
 	for _, o := range offers {
-		objects = append(objects, o.class)
-		for _, plan := range o.plans {
+		objects = append(objects, o.Class)
+		for _, plan := range o.Plans {
 			objects = append(objects, plan)
 		}
 	}
@@ -83,14 +83,14 @@ func row(out io.Writer, cells ...string) {
 }
 
 func printClass(out io.Writer, o offer) error {
-	row(out, fmt.Sprintf("%s, from broker %s: %s", nameOf(o.class), o.class.BrokerName(), o.class.OfferingSpec().Description))
-	for _, plan := range o.plans {
+	row(out, fmt.Sprintf("%s, from broker %s: %s", nameOf(o.Class), o.Class.BrokerName(), o.Class.OfferingSpec().Description))
+	for _, plan := range o.Plans {
 		spec := plan.PlanSpec()
 		traits := "paid"
 		if spec.Free {
 			traits = "free"
 		}
-		if !planschema.Bindable(o.class, plan) {
+		if !planschema.Bindable(o.Class, plan) {
 			traits += ", not bindable"
 		}
 		fmt.Fprintln(out)
@@ -151,14 +151,14 @@ func completeOffers(f cmdutil.Factory, streams genericiooptions.IOStreams, choic
 
 func classChoices(_ *cobra.Command, offers []offer) (names []string) {
 	for _, o := range offers {
-		names = append(names, nameOf(o.class))
+		names = append(names, nameOf(o.Class))
 	}
 	return slices.Compact(names)
 }
 
 func planChoices(cmd *cobra.Command, offers []offer) (names []string) {
 	o, _ := findClass(offers, cmdutil.GetFlagString(cmd, "class"))
-	for _, plan := range o.plans {
+	for _, plan := range o.Plans {
 		names = append(names, nameOf(plan))
 	}
 	return names
@@ -166,7 +166,7 @@ func planChoices(cmd *cobra.Command, offers []offer) (names []string) {
 
 func brokerChoices(_ *cobra.Command, offers []offer) (names []string) {
 	for _, o := range offers {
-		names = append(names, o.class.BrokerName())
+		names = append(names, o.Class.BrokerName())
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
@@ -182,8 +182,8 @@ func completePlanChanges(f cmdutil.Factory, streams genericiooptions.IOStreams) 
 		}
 
 		o, _, _ := s.ordered(cmd.Context(), instance) // Completion has no way to report an error.
-		for _, plan := range o.plans {
-			if !withdrawn(plan) && o.canChange(instance, plan) == nil {
+		for _, plan := range o.Plans {
+			if !withdrawn(plan) && canChange(o, instance, plan) == nil {
 				names = append(names, nameOf(plan))
 			}
 		}

@@ -9,20 +9,15 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/offers"
 	"github.com/slipway-project/slipway/internal/domain/planschema"
 	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
 )
 
-// An offer is a class with its plans.
-type offer struct {
-	class sc.Class
-	plans []sc.Plan
-}
+type offer = offers.Offer
 
 func nameOf[T sc.Offering](o T) string { return o.OfferingSpec().ExternalName }
 
@@ -30,47 +25,25 @@ func withdrawn[T sc.Offering](o T) bool { return o.OfferingStatus().RemovedFromB
 
 // catalog returns the cluster's classes and the project's, withdrawn ones included, by name.
 func (s *session) catalog(ctx context.Context) ([]offer, error) {
-	var offers []offer
-	var plans []sc.Plan
-	for _, list := range []client.ObjectList{&sc.ClusterServiceClassList{}, &sc.ClusterServicePlanList{}, &sc.ServiceClassList{}, &sc.ServicePlanList{}} {
+	lists := offers.Lists()
+	for _, list := range lists {
 		// Whoever has no project yet may still browse the cluster's.
 		if err := s.List(ctx, list, client.InNamespace(s.Namespace)); err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}
-		if err := meta.EachListItem(list, func(item runtime.Object) error {
-			switch item := item.(type) {
-			case sc.Class:
-				offers = append(offers, offer{class: item})
-			case sc.Plan:
-				plans = append(plans, item)
-			}
-			return nil
-		}); err != nil {
-			return nil, err
-		}
 	}
-	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(nameOf(a.class), nameOf(b.class)) })
-	slices.SortStableFunc(plans, func(a, b sc.Plan) int { return cmp.Compare(nameOf(a), nameOf(b)) })
-	plansOf := map[client.ObjectKey][]sc.Plan{}
-	for _, plan := range plans {
-		class := client.ObjectKey{Namespace: plan.GetNamespace(), Name: plan.ClassName()}
-		plansOf[class] = append(plansOf[class], plan)
-	}
-	for i := range offers {
-		offers[i].plans = plansOf[client.ObjectKeyFromObject(offers[i].class)]
-	}
-	return offers, nil
+	return offers.Join(lists), nil
 }
 
 // onOffer returns what can be ordered, from one broker if it is named.
 func (s *session) onOffer(ctx context.Context, broker string) ([]offer, error) {
 	offers, err := s.catalog(ctx)
-	offers = slices.DeleteFunc(offers, func(o offer) bool { return withdrawn(o.class) || broker != "" && o.class.BrokerName() != broker })
+	offers = slices.DeleteFunc(offers, func(o offer) bool { return withdrawn(o.Class) || broker != "" && o.Class.BrokerName() != broker })
 	if err == nil && broker != "" && len(offers) == 0 {
 		err = fmt.Errorf(`no broker named %q offers anything; "slipway marketplace" shows each class's broker`, broker)
 	}
 	for i := range offers {
-		offers[i].plans = slices.DeleteFunc(offers[i].plans, withdrawn)
+		offers[i].Plans = slices.DeleteFunc(offers[i].Plans, withdrawn)
 	}
 	return offers, err
 }
@@ -85,27 +58,27 @@ func (s *session) ordered(ctx context.Context, instance *sc.ServiceInstance) (of
 func offerOf(offers []offer, instance *sc.ServiceInstance) (offer, sc.Plan) {
 	className, planName := offering.Refs(instance)
 	for _, o := range offers {
-		if o.class.GetName() == className && o.class.GetNamespace() == string(offering.ScopeOf(instance)) {
-			return o, o.planNamed(planName)
+		if o.Class.GetName() == className && o.Class.GetNamespace() == string(offering.ScopeOf(instance)) {
+			return o, planNamed(o, planName)
 		}
 	}
 	return offer{}, nil
 }
 
 // planNamed returns the plan whose object has this name, or nil.
-func (o offer) planNamed(name string) sc.Plan {
-	if i := slices.IndexFunc(o.plans, func(plan sc.Plan) bool { return plan.GetName() == name }); i >= 0 {
-		return o.plans[i]
+func planNamed(o offer, name string) sc.Plan {
+	if i := slices.IndexFunc(o.Plans, func(plan sc.Plan) bool { return plan.GetName() == name }); i >= 0 {
+		return o.Plans[i]
 	}
 	return nil
 }
 
 // canChange says why an instance cannot go to one of its class's plans, if it cannot.
-func (o offer) canChange(instance *sc.ServiceInstance, to sc.Plan) error {
+func canChange(o offer, instance *sc.ServiceInstance, to sc.Plan) error {
 	if instance.Status.ProvisionStatus != sc.Provisioned {
 		return nil
 	}
-	return planschema.CanChange(o.class, o.planNamed(offering.ObjectName(offering.HeldPlanID(instance))), to)
+	return planschema.CanChange(o.Class, planNamed(o, offering.ObjectName(offering.HeldPlanID(instance))), to)
 }
 
 var errNoClasses = errors.New(`no service is on offer; "slipway broker register" adds a broker`)
@@ -114,8 +87,8 @@ func findClass(offers []offer, name string) (offer, error) {
 	var found []offer
 	var names, brokers []string
 	for _, o := range offers {
-		if names = append(names, nameOf(o.class)); nameOf(o.class) == name {
-			found, brokers = append(found, o), append(brokers, o.class.BrokerName())
+		if names = append(names, nameOf(o.Class)); nameOf(o.Class) == name {
+			found, brokers = append(found, o), append(brokers, o.Class.BrokerName())
 		}
 	}
 	switch {
@@ -131,18 +104,18 @@ func findClass(offers []offer, name string) (offer, error) {
 	return offer{}, fmt.Errorf("class %q does not exist; the classes are %s", name, strings.Join(slices.Compact(names), ", "))
 }
 
-// plan finds a plan that is on offer. An empty name will do if there is only one.
-func (o offer) plan(name string) (sc.Plan, error) {
-	plans := slices.DeleteFunc(slices.Clone(o.plans), withdrawn)
+// findPlan finds a plan that is on offer. An empty name will do if there is only one.
+func findPlan(o offer, name string) (sc.Plan, error) {
+	plans := slices.DeleteFunc(slices.Clone(o.Plans), withdrawn)
 	for _, plan := range plans {
 		if nameOf(plan) == name || name == "" && len(plans) == 1 {
 			return plan, nil
 		}
 	}
 	if name == "" {
-		return nil, fmt.Errorf("name a plan of class %q with --plan; its plans are %s", nameOf(o.class), planNames(plans))
+		return nil, fmt.Errorf("name a plan of class %q with --plan; its plans are %s", nameOf(o.Class), planNames(plans))
 	}
-	return nil, fmt.Errorf("plan %q does not exist in class %q; its plans are %s", name, nameOf(o.class), planNames(plans))
+	return nil, fmt.Errorf("plan %q does not exist in class %q; its plans are %s", name, nameOf(o.Class), planNames(plans))
 }
 
 func planNames(plans []sc.Plan) string {

@@ -92,7 +92,7 @@ func (s *session) printInstances(ctx context.Context, instances []sc.ServiceInst
 		st := instance.Status
 		className, planName := st.UserSpecifiedClassName, st.UserSpecifiedPlanName
 		if o, plan := offerOf(offers, &instance); plan != nil {
-			className, planName = nameOf(o.class), nameOf(plan)
+			className, planName = nameOf(o.Class), nameOf(plan)
 		}
 		row(table, instance.Name, className, planName, cmp.Or(st.LastConditionState, "Pending"), strings.Join(described[instance.Name], "; "))
 	}

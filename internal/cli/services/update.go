@@ -61,13 +61,13 @@ func (u *update) apply(ctx context.Context, s *session, instance *sc.ServiceInst
 	}
 
 	if u.plan != "" {
-		if o.class == nil {
+		if o.Class == nil {
 			return fmt.Errorf(`the class of instance %q is not in the catalog; see "slipway describe serviceinstance/%s"`, instance.Name, instance.Name)
 		}
-		if plan, err = o.plan(u.plan); err != nil {
+		if plan, err = findPlan(o, u.plan); err != nil {
 			return err
 		}
-		if err := o.canChange(instance, plan); err != nil {
+		if err := canChange(o, instance, plan); err != nil {
 			return err
 		}
 		planschema.SetPlan(&instance.Spec.PlanReference, plan)
@@ -79,7 +79,7 @@ func (u *update) apply(ctx context.Context, s *session, instance *sc.ServiceInst
 	case plan == nil:
 		return u.given.apply(instance, values, nil)
 	}
-	return u.changeParameters(ctx, s, instance, values, o.class, plan)
+	return u.changeParameters(ctx, s, instance, values, o.Class, plan)
 }
 
 // count raises the counters of requests, unless the request is one that is under way.
