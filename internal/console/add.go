@@ -17,6 +17,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/console/form"
 	"github.com/slipway-project/slipway/internal/console/topology"
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/domain/newapp"
 )
 
@@ -96,16 +97,21 @@ func (v *visit) createApp(f *form.Form, app newapp.App) error {
 	return v.goTo(v.base(), topology.Deployments.Path, app.Name)
 }
 
-// streams returns the image streams of the project, and then those of the library.
+// listWithShared reads the project's objects, and those that the project openshift offers to every other.
+func (v *visit) listWithShared(own, shared client.ObjectList) error {
+	if err := v.list(own); err != nil || v.project == imagestream.SharedProject {
+		return err
+	}
+	if err := v.listIn(imagestream.SharedProject, shared); !apierrors.IsForbidden(err) {
+		return err
+	}
+	return nil
+}
+
 func (v *visit) streams() ([]imagev1.ImageStream, error) {
 	var own, shared imagev1.ImageStreamList
-	if err := v.list(&own); err != nil || v.project == newapp.Library {
-		return own.Items, err
-	}
-	if err := v.listIn(newapp.Library, &shared); err != nil && !apierrors.IsForbidden(err) {
-		return nil, err
-	}
-	return append(own.Items, shared.Items...), nil
+	err := v.listWithShared(&own, &shared)
+	return append(own.Items, shared.Items...), err
 }
 
 func (v *visit) addFromGit() error {

@@ -8,13 +8,11 @@ import (
 	"strings"
 
 	templatev1 "github.com/openshift/api/template/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/console/form"
 	"github.com/slipway-project/slipway/internal/domain/manifest"
-	"github.com/slipway-project/slipway/internal/domain/newapp"
 	"github.com/slipway-project/slipway/internal/domain/templating"
 )
 
@@ -101,13 +99,8 @@ func (v *visit) createManifests(manifests []manifest.Object, message string, war
 
 func (v *visit) templatesPage() error {
 	var own, shared templatev1.TemplateList
-	if err := v.list(&own); err != nil {
+	if err := v.listWithShared(&own, &shared); err != nil {
 		return err
-	}
-	if v.project != newapp.Library {
-		if err := v.listIn(newapp.Library, &shared); err != nil && !apierrors.IsForbidden(err) {
-			return err
-		}
 	}
 	return v.show("templates", "Add from a template", append(own.Items, shared.Items...))
 }

@@ -63,7 +63,7 @@ func madeByDeploy(obj client.Object) bool {
 
 // streams returns those of the project, and then those that every project may use.
 func (o *options) streams(ctx context.Context) (all []imagev1.ImageStream, err error) {
-	for _, namespace := range []string{o.client.Namespace, newapp.Library} {
+	for _, namespace := range []string{o.client.Namespace, imagestream.SharedProject} {
 		var list imagev1.ImageStreamList
 		if err := o.client.List(ctx, &list, client.InNamespace(namespace)); err != nil {
 			return nil, fmt.Errorf("looking for builders: %w", err)
@@ -87,7 +87,7 @@ func (o *options) pickBuilder(ctx context.Context, names []string) (*corev1.Obje
 }
 
 func (o *options) namedBuilder(ctx context.Context) (*corev1.ObjectReference, error) {
-	namespaces, name := []string{o.client.Namespace, newapp.Library}, o.builder
+	namespaces, name := []string{o.client.Namespace, imagestream.SharedProject}, o.builder
 	if project, rest, found := strings.Cut(name, "/"); found {
 		namespaces, name = []string{project}, rest
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/openshift/api/image/docker10"
 	imagev1 "github.com/openshift/api/image/v1"
 	"github.com/openshift/library-go/pkg/image/reference"
-	"github.com/openshift/library-go/pkg/image/trigger"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +26,7 @@ import (
 	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/domain/manifest"
+	"github.com/slipway-project/slipway/internal/domain/newapp"
 )
 
 func (o *newApp) fromStream(ctx context.Context, stream *imagev1.ImageStream, tag string) ([]manifest.Object, error) {
@@ -141,10 +141,6 @@ func (o *newApp) workload(meta metav1.ObjectMeta, pod corev1.PodTemplateSpec, fr
 			}},
 		}}
 	}
-	triggers, _ := json.Marshal([]trigger.ObjectFieldTrigger{{ // Strings always encode.
-		From:      trigger.ObjectReference{Kind: from.Kind, Namespace: from.Namespace, Name: from.Name},
-		FieldPath: fmt.Sprintf("spec.template.spec.containers[?(@.name==%q)].image", meta.Name),
-	}})
-	meta.Annotations = map[string]string{trigger.TriggerAnnotationKey: string(triggers)}
+	meta.Annotations = newapp.TriggerAnnotations(meta.Name, from)
 	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: pod}}
 }

@@ -3,7 +3,6 @@
 package edit
 
 import (
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -12,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/domain/planschema"
 )
 
 // Editable returns a copy of an object without what the cluster writes. It keeps the UID.
@@ -67,7 +68,7 @@ func withMaps(obj *unstructured.Unstructured) *unstructured.Unstructured {
 }
 
 func conflicts(path string, was, mine, theirs any) []string {
-	if same(was, mine) || same(was, theirs) || same(mine, theirs) {
+	if planschema.Same(was, mine) || planschema.Same(was, theirs) || planschema.Same(mine, theirs) {
 		return nil
 	}
 	wasMap, _ := was.(map[string]any)
@@ -84,11 +85,4 @@ func conflicts(path string, was, mine, theirs any) []string {
 		fields = append(fields, conflicts(path+"."+key, wasMap[key], myMap[key], theirMap[key])...)
 	}
 	return fields
-}
-
-// same compares as JSON, in which 1 and 1.0 are one number.
-func same(a, b any) bool {
-	first, _ := json.Marshal(a) // They came from JSON.
-	second, _ := json.Marshal(b)
-	return string(first) == string(second)
 }

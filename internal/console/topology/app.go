@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 )
 
 // An App is a workload that no other workload controls.
@@ -71,7 +72,7 @@ func (a *App) Image() string {
 
 // lacksImage reports whether a trigger has yet to fill in an image.
 func lacksImage(template *corev1.PodTemplateSpec) bool {
-	return slices.ContainsFunc(template.Spec.Containers, func(c corev1.Container) bool { return strings.TrimSpace(c.Image) == "" })
+	return slices.ContainsFunc(template.Spec.Containers, func(c corev1.Container) bool { return imagestream.IsBlank(c.Image) })
 }
 
 // explain lets the app's builds and pods say what its own status does not: a controller reports a pod that

@@ -123,16 +123,13 @@ func take(fields map[string]any, name string) any {
 	return value
 }
 
-// Retarget points an autoscaler of a deployment config at the Deployment of that name. It reports whether obj is one.
-func Retarget(obj *unstructured.Unstructured) bool {
+// Retarget points an autoscaler of a deployment config at the Deployment of that name.
+func Retarget(obj *unstructured.Unstructured) {
 	field, isAutoscaler := map[string]string{
 		"HorizontalPodAutoscaler": "scaleTargetRef", "ScaledObject": "scaleTargetRef", "VerticalPodAutoscaler": "targetRef",
 	}[obj.GetKind()]
 	target := manifest.Map(obj.Object, "spec", field)
-	if !isAutoscaler || target["kind"] != "DeploymentConfig" {
-		return false
+	if isAutoscaler && target["kind"] == "DeploymentConfig" {
+		target["apiVersion"], target["kind"] = "apps/v1", "Deployment"
 	}
-
-	target["apiVersion"], target["kind"] = "apps/v1", "Deployment"
-	return true
 }

@@ -6,38 +6,24 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/openshift/library-go/pkg/image/trigger"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-project/slipway/internal/domain/manifest"
 )
 
-const triggersAnnotation = "image.openshift.io/triggers"
-
-// imageTrigger is an entry of that annotation.
-type imageTrigger struct {
-	From      tagReference `json:"from"`
-	FieldPath string       `json:"fieldPath"`
-	Paused    bool         `json:"paused,omitempty"`
-}
-
-type tagReference struct {
-	Kind      string `json:"kind"`
-	Name      string `json:"name"`
-	Namespace string `json:"namespace,omitempty"`
-}
-
 func (c *conversion) triggers() error {
 	onConfigChange := c.from["triggers"] == nil
-	var converted []imageTrigger
-	for i, trigger := range manifest.Maps(c.from, "triggers") {
+	var converted []trigger.ObjectFieldTrigger
+	for i, policy := range manifest.Maps(c.from, "triggers") {
 		path := fmt.Sprintf("spec.triggers[%d]", i)
-		switch trigger["type"] {
+		switch policy["type"] {
 		case "ConfigChange":
 			onConfigChange = true
 		case "ImageChange":
-			converted = append(converted, c.imageTriggers(path, manifest.Map(trigger, "imageChangeParams"))...)
+			converted = append(converted, c.imageTriggers(path, manifest.Map(policy, "imageChangeParams"))...)
 		default:
-			c.differ(path, fmt.Sprintf("its type %v is not known", trigger["type"]))
+			c.differ(path, fmt.Sprintf("its type %v is not known", policy["type"]))
 		}
 	}
 	delete(c.from, "triggers")
@@ -53,12 +39,12 @@ func (c *conversion) triggers() error {
 	if err != nil {
 		return err
 	}
-	return unstructured.SetNestedField(c.deployment.Object, string(text), "metadata", "annotations", triggersAnnotation)
+	return unstructured.SetNestedField(c.deployment.Object, string(text), "metadata", "annotations", trigger.TriggerAnnotationKey)
 }
 
 // imageTriggers returns one trigger for each container that a config's trigger names.
-func (c *conversion) imageTriggers(path string, params map[string]any) (triggers []imageTrigger) {
-	from := tagReference{Kind: "ImageStreamTag"}
+func (c *conversion) imageTriggers(path string, params map[string]any) (triggers []trigger.ObjectFieldTrigger) {
+	from := trigger.ObjectReference{Kind: "ImageStreamTag"}
 	from.Name, _ = manifest.Field(params, "from", "name").(string)
 	from.Namespace, _ = manifest.Field(params, "from", "namespace").(string)
 	if !strings.ContainsAny(from.Name, ":@$") {
@@ -85,7 +71,7 @@ func (c *conversion) imageTriggers(path string, params map[string]any) (triggers
 				c.differ(path, fmt.Sprintf("a paused trigger never fills in the image of %q; set one, or use `oc set triggers --auto`", name))
 			}
 		}
-		triggers = append(triggers, imageTrigger{
+		triggers = append(triggers, trigger.ObjectFieldTrigger{
 			From: from, Paused: !automatic, FieldPath: fmt.Sprintf(`spec.template.spec.%s[?(@.name=="%v")].image`, list, name),
 		})
 	}

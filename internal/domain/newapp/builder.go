@@ -18,9 +18,6 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 )
 
-// Library is the project whose builders and templates are offered to every other.
-const Library = "openshift"
-
 // A Builder is a tag whose image builds source code by S2I.
 type Builder struct {
 	// From is the ImageStreamTag, with its namespace.
@@ -99,7 +96,7 @@ func Pick(files []string, builders []Builder) (*Builder, error) {
 		})
 		if len(fitting) == 0 {
 			return nil, fmt.Errorf("%s calls for a %s builder, and neither this project nor %s has one; name a builder, or add a Dockerfile",
-				file, language.words[0], Library)
+				file, language.words[0], imagestream.SharedProject)
 		}
 		return &fitting[max(0, slices.IndexFunc(fitting, func(b Builder) bool { return b.Present }))], nil
 	}

@@ -130,13 +130,7 @@ func (a App) deployment() *appsv1.Deployment {
 
 	if a.Image == "" || !a.Untracked {
 		// A blank image is the trigger's to fill in. No pod can be made from it meanwhile.
-		container.Image = " "
-		from := a.followed()
-		triggers, _ := json.Marshal([]trigger.ObjectFieldTrigger{{ // It holds only strings.
-			From:      trigger.ObjectReference{Kind: from.Kind, Namespace: from.Namespace, Name: from.Name},
-			FieldPath: fmt.Sprintf(`spec.template.spec.containers[?(@.name==%q)].image`, a.Name),
-		}})
-		d.Annotations = map[string]string{trigger.TriggerAnnotationKey: string(triggers)}
+		container.Image, d.Annotations = " ", TriggerAnnotations(a.Name, *a.followed())
 	}
 
 	if a.Port != 0 {
@@ -152,6 +146,15 @@ func (a App) deployment() *appsv1.Deployment {
 	d.Spec.Template.Labels["app"] = a.Name
 	d.Spec.Template.Spec.Containers = []corev1.Container{container}
 	return d
+}
+
+// TriggerAnnotations are those with which a Deployment's container follows a tag.
+func TriggerAnnotations(container string, from corev1.ObjectReference) map[string]string {
+	triggers, _ := json.Marshal([]trigger.ObjectFieldTrigger{{ // It holds only strings.
+		From:      trigger.ObjectReference{Kind: from.Kind, Namespace: from.Namespace, Name: from.Name},
+		FieldPath: fmt.Sprintf(`spec.template.spec.containers[?(@.name==%q)].image`, container),
+	}})
+	return map[string]string{trigger.TriggerAnnotationKey: string(triggers)}
 }
 
 func (a App) service() *corev1.Service {
