@@ -3,18 +3,21 @@ package cli
 import (
 	"github.com/spf13/cobra"
 	"k8s.io/kubectl/pkg/cmd/annotate"
+	"k8s.io/kubectl/pkg/cmd/apiresources"
 	"k8s.io/kubectl/pkg/cmd/apply"
 	"k8s.io/kubectl/pkg/cmd/auth"
 	"k8s.io/kubectl/pkg/cmd/cp"
 	"k8s.io/kubectl/pkg/cmd/create"
 	"k8s.io/kubectl/pkg/cmd/describe"
 	"k8s.io/kubectl/pkg/cmd/edit"
+	"k8s.io/kubectl/pkg/cmd/events"
 	"k8s.io/kubectl/pkg/cmd/exec"
 	"k8s.io/kubectl/pkg/cmd/explain"
 	"k8s.io/kubectl/pkg/cmd/label"
 	"k8s.io/kubectl/pkg/cmd/patch"
 	"k8s.io/kubectl/pkg/cmd/portforward"
 	"k8s.io/kubectl/pkg/cmd/set"
+	"k8s.io/kubectl/pkg/cmd/wait"
 
 	"github.com/slipway-project/slipway/internal/cli/bundle"
 	"github.com/slipway-project/slipway/internal/cli/cluster"
@@ -41,10 +44,10 @@ func localCommands() map[place][]*cobra.Command {
 }
 
 // clientCommands take kubectl's flags. An interrupt ends them at once.
-func clientCommands() map[place][]clientCommand {
+func clientCommands() map[place][]verbs.Maker {
 	adopt, named := verbs.Adopt, verbs.Named
 
-	return map[place][]clientCommand{
+	return map[place][]verbs.Maker{
 		groupCluster: {
 			newInstall,
 			newUninstall,
@@ -100,9 +103,9 @@ func clientCommands() map[place][]clientCommand {
 			adopt(ownership.NewTree, ""),
 			adopt(label.NewCmdLabel, ""),
 			adopt(named(annotate.NewCmdAnnotate), ""),
-			adopt(verbs.Wait, "  # Wait for a service's credentials\n  slipway wait --for=condition=Ready servicebinding/db"),
+			adopt(verbs.FromGetter(wait.NewCmdWait), "  # Wait for a service's credentials\n  slipway wait --for=condition=Ready servicebinding/db"),
 			adopt(named(explain.NewCmdExplain), "  # Show the fields of a deployment config's strategy\n  slipway explain dc.spec.strategy"),
-			adopt(verbs.APIResources, ""),
+			adopt(verbs.FromGetter(apiresources.NewCmdAPIResources), ""),
 			template.NewConvert,
 			export.New,
 		},
@@ -111,7 +114,7 @@ func clientCommands() map[place][]clientCommand {
 			adopt(exec.NewCmdExec, "  # Run a command in a pod of a deployment config\n  slipway exec dc/web -- date"),
 			adopt(portforward.NewCmdPortForward, "  # Reach a pod of a deployment config at localhost:8080\n  slipway port-forward dc/web 8080"),
 			adopt(cp.NewCmdCp, ""),
-			adopt(verbs.Events, ""),
+			adopt(verbs.FromGetter(events.NewCmdEvents), ""),
 			verbs.Rsh,
 		},
 		groupSettings: {

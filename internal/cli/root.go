@@ -36,9 +36,6 @@ var (
 	headings = []place{groupCluster, groupProjects, groupApps, groupImages, groupServices, groupObjects, groupDebug, groupSettings}
 )
 
-// clientCommand makes a command that talks to the cluster of the kubeconfig.
-type clientCommand = func(cmdutil.Factory, genericiooptions.IOStreams) *cobra.Command
-
 // Main runs the command line and returns the process's exit code.
 func Main() int {
 	ctx := context.Background()

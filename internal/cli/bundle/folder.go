@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -113,11 +114,8 @@ func (f *folder) checkPlaybooks() error {
 	if f.spec.LaunchOnBind {
 		actions = append(actions, "bind", "unbind")
 	}
-	for _, plan := range f.spec.Plans {
-		if len(plan.UpdatesTo) > 0 {
-			actions = append(actions, "update")
-			break
-		}
+	if slices.ContainsFunc(f.spec.Plans, func(plan apb.Plan) bool { return len(plan.UpdatesTo) > 0 }) {
+		actions = append(actions, "update")
 	}
 	var missing []error
 	for _, action := range actions {

@@ -11,6 +11,7 @@ import (
 	imagev1 "github.com/openshift/api/image/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/cli/connect"
@@ -53,12 +54,7 @@ func (o *options) plan(ctx context.Context, files []file) (app newapp.App, err e
 const fieldManager = "slipway-deploy"
 
 func madeByDeploy(obj client.Object) bool {
-	for _, entry := range obj.GetManagedFields() {
-		if entry.Manager == fieldManager {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldManager })
 }
 
 // streams returns those of the project, and then those that every project may use.

@@ -8,14 +8,11 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/kubectl/pkg/cmd/apiresources"
 	"k8s.io/kubectl/pkg/cmd/config"
-	"k8s.io/kubectl/pkg/cmd/events"
 	"k8s.io/kubectl/pkg/cmd/exec"
 	"k8s.io/kubectl/pkg/cmd/get"
 	"k8s.io/kubectl/pkg/cmd/scale"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
-	"k8s.io/kubectl/pkg/cmd/wait"
 	"k8s.io/kubectl/pkg/util/completion"
 )
 
@@ -33,21 +30,6 @@ func Scale(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command
 	cmd.ValidArgsFunction = completion.SpecifiedResourceTypeAndNameCompletionFunc(f,
 		[]string{"deploymentconfig", "deployment", "replicaset", "replicationcontroller", "statefulset"})
 	return cmd
-}
-
-// Wait makes kubectl's wait.
-func Wait(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
-	return wait.NewCmdWait(f, streams)
-}
-
-// Events makes kubectl's events.
-func Events(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
-	return events.NewCmdEvents(f, streams)
-}
-
-// APIResources makes kubectl's api-resources.
-func APIResources(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
-	return apiresources.NewCmdAPIResources(f, streams)
 }
 
 // Config makes kubectl's config.

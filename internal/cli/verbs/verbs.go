@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 )
@@ -30,6 +31,11 @@ func Named(build func(string, cmdutil.Factory, genericiooptions.IOStreams) *cobr
 	return func(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
 		return build("slipway", f, streams)
 	}
+}
+
+// FromGetter is for the makers that ask for less than a factory.
+func FromGetter(build func(genericclioptions.RESTClientGetter, genericiooptions.IOStreams) *cobra.Command) Maker {
+	return func(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command { return build(f, streams) }
 }
 
 func adopt(cmd *cobra.Command, streams genericiooptions.IOStreams) {

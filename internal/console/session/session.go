@@ -31,9 +31,7 @@ var encoding = base64.RawURLEncoding
 // Start gives the browser both halves of a new session.
 func Start(w http.ResponseWriter, token string) error {
 	key := make([]byte, keySize)
-	if _, err := rand.Read(key); err != nil {
-		return err
-	}
+	_, _ = rand.Read(key) // It never fails.
 	aead, err := newCipher(key)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	deploymentutil "k8s.io/kubectl/pkg/util/deployment"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -21,28 +22,23 @@ type Kind struct {
 	Editable bool
 	// Restart labels the button that starts new pods, if there is one.
 	Restart string
-	// New returns an empty object.
-	New func() client.Object
+	empty   client.Object
 }
 
-func newObject[T any, P interface {
-	*T
-	client.Object
-}]() client.Object {
-	return P(new(T))
-}
+// New returns an empty object of the kind.
+func (k *Kind) New() client.Object { return k.empty.DeepCopyObject().(client.Object) }
 
 // The kinds of app.
 var (
-	Configs      = &Kind{"configs", "Deployment config", "deploymentconfigs.apps.openshift.io", true, "Roll out again", newObject[ocapps.DeploymentConfig]}
-	Deployments  = &Kind{"deployments", "Deployment", "deployments.apps", true, "Roll out again", newObject[appsv1.Deployment]}
-	StatefulSets = &Kind{"statefulsets", "Stateful set", "statefulsets.apps", true, "Roll out again", newObject[appsv1.StatefulSet]}
-	DaemonSets   = &Kind{"daemonsets", "Daemon set", "daemonsets.apps", true, "Roll out again", newObject[appsv1.DaemonSet]}
-	CronJobs     = &Kind{"cronjobs", "Cron job", "cronjobs.batch", true, "Run now", newObject[batchv1.CronJob]}
-	Jobs         = &Kind{"jobs", "Job", "jobs.batch", false, "", newObject[batchv1.Job]}
-	ReplicaSets  = &Kind{"replicasets", "Replica set", "replicasets.apps", false, "", newObject[appsv1.ReplicaSet]}
-	Controllers  = &Kind{"controllers", "Replication controller", "replicationcontrollers", false, "", newObject[corev1.ReplicationController]}
-	Pods         = &Kind{"pods", "Pod", "pods", false, "", newObject[corev1.Pod]}
+	Configs      = &Kind{"configs", "Deployment config", "deploymentconfigs.apps.openshift.io", true, "Roll out again", &ocapps.DeploymentConfig{}}
+	Deployments  = &Kind{"deployments", "Deployment", "deployments.apps", true, "Roll out again", &appsv1.Deployment{}}
+	StatefulSets = &Kind{"statefulsets", "Stateful set", "statefulsets.apps", true, "Roll out again", &appsv1.StatefulSet{}}
+	DaemonSets   = &Kind{"daemonsets", "Daemon set", "daemonsets.apps", true, "Roll out again", &appsv1.DaemonSet{}}
+	CronJobs     = &Kind{"cronjobs", "Cron job", "cronjobs.batch", true, "Run now", &batchv1.CronJob{}}
+	Jobs         = &Kind{"jobs", "Job", "jobs.batch", false, "", &batchv1.Job{}}
+	ReplicaSets  = &Kind{"replicasets", "Replica set", "replicasets.apps", false, "", &appsv1.ReplicaSet{}}
+	Controllers  = &Kind{"controllers", "Replication controller", "replicationcontrollers", false, "", &corev1.ReplicationController{}}
+	Pods         = &Kind{"pods", "Pod", "pods", false, "", &corev1.Pod{}}
 
 	// Managed are the kinds that manage pods.
 	Managed = []*Kind{Configs, Deployments, StatefulSets, DaemonSets, CronJobs, Jobs, ReplicaSets, Controllers}
@@ -146,10 +142,8 @@ func (a *App) describeDeployment(d *appsv1.Deployment) {
 		a.updating(a.Detail, d.Status.ObservedGeneration, d.Status.UpdatedReplicas < d.Status.Replicas)
 	}
 
-	for _, c := range d.Status.Conditions {
-		if c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse {
-			a.State = Bad("Rollout failed", c.Message)
-		}
+	if c := deploymentutil.GetDeploymentCondition(d.Status, appsv1.DeploymentProgressing); c != nil && c.Status == corev1.ConditionFalse {
+		a.State = Bad("Rollout failed", c.Message)
 	}
 }
 

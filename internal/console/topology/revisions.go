@@ -13,11 +13,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	deploymentutil "k8s.io/kubectl/pkg/util/deployment"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func revisionOf(obj metav1.Object) int64 {
-	n, _ := strconv.ParseInt(obj.GetAnnotations()["deployment.kubernetes.io/revision"], 10, 64)
+	n, _ := strconv.ParseInt(obj.GetAnnotations()[deploymentutil.RevisionAnnotation], 10, 64)
 	return n
 }
 

@@ -2,11 +2,13 @@ package topology
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
 	buildv1 "github.com/openshift/api/build/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	"github.com/slipway-project/slipway/internal/domain/podstall"
 )
@@ -63,12 +65,8 @@ func podState(pod *corev1.Pod, now time.Time) State {
 		return Idle("Completed", "")
 	case pod.Status.Phase == corev1.PodFailed:
 		return Bad("Failed", cmp.Or(pod.Status.Message, failedContainer(pod)))
-	}
-
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
-			return Good("Ready", "")
-		}
+	case podutils.IsPodReady(pod):
+		return Good("Ready", "")
 	}
 
 	why := podstall.Of(pod, now)
@@ -79,11 +77,9 @@ func podState(pod *corev1.Pod, now time.Time) State {
 }
 
 func failedContainer(pod *corev1.Pod) string {
-	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
-		for _, c := range statuses {
-			if exit := c.State.Terminated; exit != nil && exit.ExitCode != 0 {
-				return "container " + c.Name + " ended with " + podstall.DescribeExit(exit)
-			}
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if exit := c.State.Terminated; exit != nil && exit.ExitCode != 0 {
+			return "container " + c.Name + " ended with " + podstall.DescribeExit(exit)
 		}
 	}
 	return ""
