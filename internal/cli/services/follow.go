@@ -8,15 +8,14 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/cli/await"
 	catalogstatus "github.com/slipway-project/slipway/internal/feature/catalog/status"
 )
 
@@ -44,7 +43,7 @@ func (s *session) follow(ctx context.Context, obj client.Object) error {
 	}
 	for {
 		done, err := s.watchOnce(ctx, obj, judge)
-		if done || err != nil && ctx.Err() == nil && !passing(err) {
+		if done || err != nil && ctx.Err() == nil && !await.Transient(err) {
 			return err
 		}
 		select {
@@ -53,12 +52,6 @@ func (s *session) follow(ctx context.Context, obj client.Object) error {
 		case <-time.After(time.Second):
 		}
 	}
-}
-
-// passing reports whether an error is that of a server that is restarting or busy.
-func passing(err error) bool {
-	return utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) ||
-		apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsInternalError(err)
 }
 
 // watchOnce gives judge the present state and each later one, for as long as one watch lasts.
