@@ -123,6 +123,10 @@ func routeRecipe(services []corev1.Service) recipe {
 	specs := map[string]routev1.RouteSpec{}
 	for _, s := range services {
 		for _, port := range s.Spec.Ports {
+			if port.Protocol != corev1.ProtocolTCP {
+				continue
+			}
+
 			// A route names a port as the Service's endpoints do.
 			to := &routev1.RoutePort{TargetPort: intstr.FromString(port.Name)}
 			if port.Name == "" {
