@@ -1,14 +1,14 @@
 package cli
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
-	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/version"
@@ -28,6 +28,11 @@ func newVersion(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Co
 		Example: "  slipway version\n  slipway version --client -o json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			show, err := connect.ValuePrinter(format, printVersions)
+			if err != nil {
+				return fmt.Errorf("-o must be json or yaml, not %q", format)
+			}
+
 			v := versions{Client: version.String()}
 			var askErr error
 			if !clientOnly {
@@ -36,12 +41,7 @@ func newVersion(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Co
 					askErr = nil
 				}
 			}
-			text, err := v.format(format)
-			if err != nil {
-				return err
-			}
-			fmt.Fprint(streams.Out, string(text))
-			return askErr
+			return cmp.Or(show(streams.Out, v), askErr)
 		},
 	}
 	cmd.Flags().BoolVar(&clientOnly, "client", false, "do not ask the cluster")
@@ -61,19 +61,10 @@ func (v *versions) ask(f cmdutil.Factory) error {
 	return err
 }
 
-func (v *versions) format(name string) ([]byte, error) {
-	switch name {
-	case "json":
-		text, err := json.MarshalIndent(v, "", "  ")
-		return append(text, '\n'), err
-	case "yaml":
-		return yaml.Marshal(v)
-	case "":
-		text := fmt.Appendf(nil, "Client:      %s\n", v.Client)
-		if v.Kubernetes != "" {
-			text = fmt.Appendf(text, "Kubernetes:  %s\n", v.Kubernetes)
-		}
-		return text, nil
+func printVersions(out io.Writer, v versions) error {
+	fmt.Fprintf(out, "Client:      %s\n", v.Client)
+	if v.Kubernetes != "" {
+		fmt.Fprintf(out, "Kubernetes:  %s\n", v.Kubernetes)
 	}
-	return nil, fmt.Errorf("-o must be json or yaml, not %q", name)
+	return nil
 }

@@ -12,7 +12,6 @@ import (
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/console/form"
 	"github.com/slipway-project/slipway/internal/domain/offers"
-	"github.com/slipway-project/slipway/internal/domain/planschema"
 )
 
 // display is what brokers customarily put in the metadata of a class or a plan.
@@ -79,11 +78,6 @@ func (s *service) Icon() string {
 		return "database"
 	}
 	return "service"
-}
-
-// reachable returns the plans that an instance can have next, its present one included.
-func (s *service) reachable(from plan) []plan {
-	return slices.DeleteFunc(slices.Clone(s.Plans), func(to plan) bool { return planschema.CanChange(s.Class, from.Plan, to.Plan) != nil })
 }
 
 // planNamed finds a plan by its object's name. If there is none, the result's Plan is nil.

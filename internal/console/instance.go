@@ -79,7 +79,7 @@ func (i instanceView) inForce() plan {
 	return planNamed(i.Service.Plans, offering.ObjectName(offering.HeldPlanID(i.ServiceInstance)))
 }
 
-// possiblePlans are those that the instance can be given. An order that has failed can be given any.
+// possiblePlans are those that the instance can be given, its present one included. An order that has failed can be given any.
 func (i instanceView) possiblePlans() []plan {
 	switch {
 	case i.Service == nil || i.DeletionTimestamp != nil:
@@ -87,7 +87,8 @@ func (i instanceView) possiblePlans() []plan {
 	case !i.provisioned():
 		return i.Service.Plans
 	}
-	return i.Service.reachable(i.inForce())
+	from := i.inForce()
+	return slices.DeleteFunc(slices.Clone(i.Service.Plans), func(to plan) bool { return planschema.CanChange(i.Service.Class, from.Plan, to.Plan) != nil })
 }
 
 // thisInstance returns the visit's instance, and the project's apps.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/embedded"
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
 )
@@ -26,7 +27,7 @@ Run it as you would run up: root needs less than an ordinary user does.`,
 	output := cmd.Flags().StringP("output", "o", "", "output format: json or yaml")
 
 	return WithDataDir(cmd, func(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
-		show, err := printer(*output, printChecks)
+		show, err := connect.ValuePrinter(*output, printChecks)
 		if err != nil {
 			return err
 		}

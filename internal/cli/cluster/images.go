@@ -3,12 +3,14 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"io"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/embedded/control"
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
 )
@@ -24,7 +26,8 @@ func NewImageList() *cobra.Command {
 	}
 	output := cmd.Flags().StringP("output", "o", "", "output format: json")
 	return WithDataDir(cmd, func(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
-		if *output != "" && *output != "json" {
+		show, err := connect.ValuePrinter(*output, printImages)
+		if err != nil || *output == "yaml" {
 			return errors.New("--output takes json")
 		}
 		images, err := control.Client{Dir: dir}.ListImages(cmd.Context())
@@ -32,16 +35,17 @@ func NewImageList() *cobra.Command {
 			return err
 		}
 
-		if *output == "json" {
-			return printJSON(cmd.OutOrStdout(), images)
-		}
-		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 3, ' ', 0)
-		fmt.Fprintln(table, "NAME\tSIZE\tAGE")
-		for _, image := range images {
-			fmt.Fprintf(table, "%s\t%.1f MiB\t%s\n", image.Name, float64(image.Size)/(1<<20), duration.HumanDuration(time.Since(image.Loaded)))
-		}
-		return table.Flush()
+		return show(cmd.OutOrStdout(), images)
 	})
+}
+
+func printImages(out io.Writer, images []control.Image) error {
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "NAME\tSIZE\tAGE")
+	for _, image := range images {
+		fmt.Fprintf(table, "%s\t%.1f MiB\t%s\n", image.Name, float64(image.Size)/(1<<20), duration.HumanDuration(time.Since(image.Loaded)))
+	}
+	return table.Flush()
 }
 
 // NewImageUnload returns `image unload`.

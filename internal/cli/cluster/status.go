@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/utils/exec"
-	"sigs.k8s.io/yaml"
 
+	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/embedded/control"
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
 )
@@ -34,7 +33,7 @@ memory or process IDs, or an operator is degraded.`,
 	}
 	output := cmd.Flags().StringP("output", "o", "", "output format: json or yaml")
 	return WithDataDir(cmd, func(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
-		show, err := printer(*output, printTable)
+		show, err := connect.ValuePrinter(*output, printTable)
 		if err != nil {
 			return err
 		}
@@ -48,34 +47,6 @@ memory or process IDs, or an operator is degraded.`,
 		}
 		return exec.CodeExitError{Code: exitUnhealthy, Err: errors.New("\nThe cluster is not healthy:\n  " + strings.Join(status.Problems, "\n  "))}
 	})
-}
-
-// printer returns what prints a value in the format of --output.
-func printer[T any](format string, plain func(io.Writer, T) error) (func(io.Writer, T) error, error) {
-	switch format {
-	case "":
-		return plain, nil
-	case "json":
-		return printJSON[T], nil
-	case "yaml":
-		return printYAML[T], nil
-	}
-	return nil, errors.New("--output takes json or yaml")
-}
-
-func printJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
-func printYAML[T any](out io.Writer, value T) error {
-	content, err := yaml.Marshal(value)
-	if err == nil {
-		_, err = out.Write(content)
-	}
-	return err
 }
 
 func printTable(out io.Writer, status control.Status) error {

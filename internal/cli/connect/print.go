@@ -1,6 +1,8 @@
 package connect
 
 import (
+	"encoding/json"
+	"errors"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -11,6 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-project/slipway/internal/domain/manifest"
 	"github.com/slipway-project/slipway/internal/kube/scheme"
@@ -65,4 +68,32 @@ func Printer(cmd *cobra.Command, operation string, dryRun cmdutil.DryRunStrategy
 	*output.TemplatePrinterFlags.TemplateArgument = cmdutil.GetFlagString(cmd, "template")
 	*output.TemplatePrinterFlags.AllowMissingKeys = cmdutil.GetFlagBool(cmd, "allow-missing-template-keys")
 	return cmdutil.PrintFlagsWithDryRunStrategy(output, dryRun).ToPrinter()
+}
+
+// ValuePrinter returns what prints a value that is no object in the format of --output.
+func ValuePrinter[T any](format string, plain func(io.Writer, T) error) (func(io.Writer, T) error, error) {
+	switch format {
+	case "":
+		return plain, nil
+	case "json":
+		return printJSON[T], nil
+	case "yaml":
+		return printYAML[T], nil
+	}
+	return nil, errors.New("--output takes json or yaml")
+}
+
+func printJSON[T any](out io.Writer, value T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func printYAML[T any](out io.Writer, value T) error {
+	content, err := yaml.Marshal(value)
+	if err == nil {
+		_, err = out.Write(content)
+	}
+	return err
 }
