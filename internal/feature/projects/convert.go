@@ -2,7 +2,6 @@ package projects
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/google/uuid"
 	"github.com/openshift/api/annotations"
@@ -57,12 +56,4 @@ func aboutProject(err error, name string) error {
 
 func modified(name string) error {
 	return apierrors.NewConflict(projectResource, name, errors.New("the project has changed; read it again and retry"))
-}
-
-func as[T any](obj any) (T, error) {
-	typed, ok := obj.(T)
-	if !ok {
-		return typed, apierrors.NewBadRequest(fmt.Sprintf("expected %T, and got %T", typed, obj))
-	}
-	return typed, nil
 }

@@ -10,11 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
 // projects serves namespaces as projects. Every user's requests reach it, so
 // it authorizes each of them itself, except for create.
 type projects struct {
+	apiserver.Virtual[*projectv1.Project]
 	rest.TableConvertor
 
 	namespaces corev1client.NamespaceInterface
@@ -30,11 +33,7 @@ var _ interface {
 	rest.GracefulDeleter
 } = (*projects)(nil)
 
-func (*projects) New() runtime.Object     { return &projectv1.Project{} }
 func (*projects) NewList() runtime.Object { return &projectv1.ProjectList{} }
-func (*projects) NamespaceScoped() bool   { return false }
-func (*projects) GetSingularName() string { return "project" }
-func (*projects) Destroy()                {}
 
 // namespace returns the project's namespace, if the caller may do verb to it.
 func (p *projects) namespace(ctx context.Context, verb, name string) (*corev1.Namespace, error) {
@@ -87,7 +86,7 @@ func (p *projects) List(ctx context.Context, opts *internalversion.ListOptions) 
 
 // Create is for cluster administrators: it takes labels, and makes nobody admin.
 func (p *projects) Create(ctx context.Context, obj runtime.Object, admit rest.ValidateObjectFunc, opts *metav1.CreateOptions) (runtime.Object, error) {
-	project, err := as[*projectv1.Project](obj)
+	project, err := p.Typed(obj)
 	if err != nil {
 		return nil, err
 	}

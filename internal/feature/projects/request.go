@@ -19,6 +19,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/slipway-project/slipway/internal/domain/project"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 	"github.com/slipway-project/slipway/internal/kube/authz"
 )
 
@@ -26,6 +27,7 @@ var requestResource = projectv1.Resource("projectrequests")
 
 // requests makes projects for users who may not create namespaces.
 type requests struct {
+	apiserver.Virtual[*projectv1.ProjectRequest]
 	rest.TableConvertor
 
 	members *membership
@@ -37,11 +39,7 @@ var _ interface {
 	rest.Creater //nolint:misspell // Its name upstream.
 } = (*requests)(nil)
 
-func (*requests) New() runtime.Object     { return &projectv1.ProjectRequest{} }
 func (*requests) NewList() runtime.Object { return &metav1.Status{} }
-func (*requests) NamespaceScoped() bool   { return false }
-func (*requests) GetSingularName() string { return "projectrequest" }
-func (*requests) Destroy()                {}
 
 // List is how oc asks whether its user may request a project.
 func (r *requests) List(ctx context.Context, _ *internalversion.ListOptions) (runtime.Object, error) {
@@ -56,7 +54,7 @@ func (r *requests) List(ctx context.Context, _ *internalversion.ListOptions) (ru
 }
 
 func (r *requests) Create(ctx context.Context, obj runtime.Object, admit rest.ValidateObjectFunc, opts *metav1.CreateOptions) (runtime.Object, error) {
-	request, err := as[*projectv1.ProjectRequest](obj)
+	request, err := r.Typed(obj)
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func (p *projects) Update(ctx context.Context, name string, change rest.UpdatedO
 		if err != nil {
 			return nil, false, err
 		}
-		if ns.Annotations, err = updatedAnnotations(ctx, projectOf(ns), change, admit); err != nil {
+		if ns.Annotations, err = p.updatedAnnotations(ctx, projectOf(ns), change, admit); err != nil {
 			return nil, false, err
 		}
 		switch ns, err = p.namespaces.Update(ctx, ns, metav1.UpdateOptions{DryRun: opts.DryRun}); {
@@ -47,12 +47,12 @@ func (p *projects) Update(ctx context.Context, name string, change rest.UpdatedO
 	}
 }
 
-func updatedAnnotations(ctx context.Context, old *projectv1.Project, change rest.UpdatedObjectInfo, admit rest.ValidateObjectUpdateFunc) (map[string]string, error) {
+func (p *projects) updatedAnnotations(ctx context.Context, old *projectv1.Project, change rest.UpdatedObjectInfo, admit rest.ValidateObjectUpdateFunc) (map[string]string, error) {
 	obj, err := change.UpdatedObject(ctx, old.DeepCopy())
 	if err != nil {
 		return nil, err
 	}
-	project, err := as[*projectv1.Project](obj)
+	project, err := p.Typed(obj)
 	if err != nil {
 		return nil, err
 	}

@@ -43,14 +43,15 @@ type Store[T Object] struct {
 	strategy untyped[T]
 }
 
-func newObject[T Object]() T {
-	obj, _ := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
-	return obj
-}
+// NewObject returns an empty T.
+func NewObject[T Object]() T { return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T) }
+
+// KindOf returns the kind of a T, such as "Route".
+func KindOf[T Object]() string { return reflect.TypeFor[T]().Elem().Name() }
 
 // NewStore makes the store for a resource, whose kind the group must list as stored.
 func NewStore[T Object](s *Server, g *Group, r Resource[T]) (*Store[T], error) {
-	name, kinds := reflect.TypeFor[T]().Elem().Name(), g.RecordKinds()
+	name, kinds := KindOf[T](), g.RecordKinds()
 	i, scheme := slices.IndexFunc(kinds, func(k records.Kind) bool { return k.Kind == name }), s.Scheme(g)
 	if i < 0 || scheme == nil {
 		return nil, fmt.Errorf("%s is not a stored kind of a group of this server", name)
@@ -67,11 +68,11 @@ func NewStore[T Object](s *Server, g *Group, r Resource[T]) (*Store[T], error) {
 		}
 		return set
 	}
-	if err := AllowFields(scheme, kind.GroupVersionKind, slices.Sorted(maps.Keys(selectable(newObject[T]())))...); err != nil {
+	if err := AllowFields(scheme, kind.GroupVersionKind, slices.Sorted(maps.Keys(selectable(NewObject[T]())))...); err != nil {
 		return nil, err
 	}
 	generic := &registry.Store{
-		NewFunc:                   func() runtime.Object { return newObject[T]() },
+		NewFunc:                   func() runtime.Object { return NewObject[T]() },
 		NewListFunc:               emptyList.DeepCopyObject,
 		DefaultQualifiedResource:  g.Version.WithResource(r.Name).GroupResource(),
 		SingularQualifiedResource: g.Version.WithResource(strings.ToLower(name)).GroupResource(),
@@ -85,7 +86,7 @@ func NewStore[T Object](s *Server, g *Group, r Resource[T]) (*Store[T], error) {
 		EnableGarbageCollection: true,
 		TableConvertor:          Table(r.Columns...),
 		Storage: registry.DryRunnableStorage{
-			Storage: s.records.Storage(kind, func() Object { return newObject[T]() }),
+			Storage: s.records.Storage(kind, func() Object { return NewObject[T]() }),
 			Codec:   serializer.NewCodecFactory(scheme).LegacyCodec(g.Version),
 		},
 	}

@@ -23,8 +23,9 @@ type (
 
 func roleBindings(c connect) rest.Storage {
 	return &view[*binding, *rbacv1.RoleBinding]{
+		Virtual:        apiserver.Virtual[*binding]{Namespaced: true},
 		TableConvertor: bindingTable(func(b *binding) *binding { return b }),
-		connect:        c, namespaced: true, list: &authorizationv1.RoleBindingList{}, rbacList: &rbacv1.RoleBindingList{},
+		connect:        c, list: &authorizationv1.RoleBindingList{}, rbacList: &rbacv1.RoleBindingList{},
 		fromRBAC: bindingFromRBAC, toRBAC: bindingToRBAC,
 	}
 }

@@ -14,8 +14,9 @@ import (
 
 func roles(c connect) rest.Storage {
 	return &view[*authorizationv1.Role, *rbacv1.Role]{
+		Virtual:        apiserver.Virtual[*authorizationv1.Role]{Namespaced: true},
 		TableConvertor: apiserver.Table(apiserver.Age[*authorizationv1.Role]()),
-		connect:        c, namespaced: true, list: &authorizationv1.RoleList{}, rbacList: &rbacv1.RoleList{},
+		connect:        c, list: &authorizationv1.RoleList{}, rbacList: &rbacv1.RoleList{},
 		fromRBAC: func(r *rbacv1.Role) *authorizationv1.Role {
 			return &authorizationv1.Role{ObjectMeta: r.ObjectMeta, Rules: rulesFromRBAC(r.Rules)}
 		},

@@ -2,9 +2,6 @@ package authorization
 
 import (
 	"context"
-	"fmt"
-	"reflect"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,33 +13,25 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
 // view serves the RBAC kind R as the OpenShift kind T. It has no watch, which
 // keeps the garbage collector and quota from counting each object twice.
 type view[T, R client.Object] struct {
+	apiserver.Virtual[T]
 	rest.TableConvertor
 
-	connect    connect
-	namespaced bool
-	list       client.ObjectList
-	rbacList   client.ObjectList
-	fromRBAC   func(R) T
+	connect  connect
+	list     client.ObjectList
+	rbacList client.ObjectList
+	fromRBAC func(R) T
 	// toRBAC is given a nil old for a new object.
 	toRBAC func(obj, old T) (R, field.ErrorList)
 }
 
-func empty[T client.Object]() T {
-	obj, _ := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
-	return obj
-}
-
-func (*view[T, R]) kind() string              { return reflect.TypeFor[T]().Elem().Name() }
-func (*view[T, R]) New() runtime.Object       { return empty[T]() }
 func (v *view[T, R]) NewList() runtime.Object { return v.list.DeepCopyObject() }
-func (v *view[T, R]) NamespaceScoped() bool   { return v.namespaced }
-func (v *view[T, R]) GetSingularName() string { return strings.ToLower(v.kind()) }
-func (*view[T, R]) Destroy()                  {}
 
 // show leaves out the managed fields, which describe the RBAC kind.
 func (v *view[T, R]) show(stored R) T {
@@ -52,20 +41,20 @@ func (v *view[T, R]) show(stored R) T {
 }
 
 func (v *view[T, R]) convert(obj runtime.Object, old T) (stored R, err error) {
-	typed, ok := obj.(T)
-	if !ok {
-		return stored, apierrors.NewBadRequest(fmt.Sprintf("expected a %s, not %T", v.kind(), obj))
+	typed, err := v.Typed(obj)
+	if err != nil {
+		return stored, err
 	}
 	stored, errs := v.toRBAC(typed, old)
 	if len(errs) > 0 {
-		return stored, apierrors.NewInvalid(Group.Version.WithKind(v.kind()).GroupKind(), typed.GetName(), errs)
+		return stored, apierrors.NewInvalid(Group.Version.WithKind(apiserver.KindOf[T]()).GroupKind(), typed.GetName(), errs)
 	}
 	stored.SetManagedFields(nil)
 	return stored, nil
 }
 
 func (v *view[T, R]) read(ctx context.Context, name string) (client.Client, R, error) {
-	stored := empty[R]()
+	stored := apiserver.NewObject[R]()
 	c, err := v.connect(ctx)
 	if err == nil {
 		err = c.Get(ctx, client.ObjectKey{Namespace: request.NamespaceValue(ctx), Name: name}, stored)

@@ -72,7 +72,7 @@ func Install(server *apiserver.Server, kube kubernetes.Interface, ownLogins bool
 	s := &Service{accounts: htpasswd.Store{Kube: kube}, tokens: tokens, groups: groups, attempts: newAttempts()}
 	return s, errors.Join(
 		server.Install(OAuthGroup, map[string]rest.Storage{"oauthaccesstokens": tokens}),
-		server.Install(UserGroup, map[string]rest.Storage{"users": &users{userTable, s}, "groups": groups}),
+		server.Install(UserGroup, map[string]rest.Storage{"users": &users{TableConvertor: userTable, logins: s}, "groups": groups}),
 	)
 }
 

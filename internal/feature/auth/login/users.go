@@ -19,7 +19,9 @@ import (
 
 // users is a read-only view of the accounts. The name ~ is the caller.
 type users struct {
+	apiserver.Virtual[*userv1.User]
 	rest.TableConvertor
+
 	logins *Service
 }
 
@@ -27,11 +29,7 @@ var userTable = apiserver.Table(apiserver.Column[*userv1.User]{
 	Name: "Groups", Description: "The groups that the user is in.", Value: func(u *userv1.User) any { return strings.Join(u.Groups, ", ") },
 })
 
-func (*users) New() runtime.Object     { return &userv1.User{} }
 func (*users) NewList() runtime.Object { return &userv1.UserList{} }
-func (*users) Destroy()                {}
-func (*users) NamespaceScoped() bool   { return false }
-func (*users) GetSingularName() string { return "user" }
 
 func (u *users) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
 	if caller, ok := request.UserFrom(ctx); ok && name == "~" {
