@@ -39,11 +39,7 @@ type Revoker struct {
 
 // NewRevoker returns a Revoker that reaches the cluster with config, and takes the kinds from like. Call it before the factory starts.
 func NewRevoker(config *rest.Config, like client.Client, factory informers.SharedInformerFactory) (*Revoker, error) {
-	config, err := authz.Impersonate(config, &user.DefaultInfo{Name: revokerUser})
-	if err != nil {
-		return nil, err
-	}
-	c, err := client.New(config, client.Options{Scheme: like.Scheme(), Mapper: like.RESTMapper()})
+	c, err := authz.ClientAs(config, &user.DefaultInfo{Name: revokerUser}, like)
 	if err != nil {
 		return nil, err
 	}

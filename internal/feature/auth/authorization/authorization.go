@@ -41,11 +41,7 @@ func Install(server *apiserver.Server, config *restclient.Config, like client.Cl
 
 	asCaller := connect(func(ctx context.Context) (client.Client, error) {
 		who, _ := request.UserFrom(ctx)
-		config, err := authz.Impersonate(config, who)
-		if err != nil {
-			return nil, err
-		}
-		return client.New(config, client.Options{Scheme: like.Scheme(), Mapper: like.RESTMapper()})
+		return authz.ClientAs(config, who, like)
 	})
 	return server.Install(Group, map[string]rest.Storage{
 		"roles":                     roles(asCaller),
