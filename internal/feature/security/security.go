@@ -58,8 +58,8 @@ func (c *Constraints) Install(server *apiserver.Server) error {
 
 // stored returns the API's constraints, which must not be changed.
 func (c *Constraints) stored(ctx context.Context) ([]*constraint.Constraint, error) {
-	if !c.Policy.Synced() {
-		return nil, apierrors.NewServiceUnavailable("the platform is still reading the cluster's roles; try again")
+	if err := c.Policy.Ready(); err != nil {
+		return nil, err
 	}
 
 	var list securityv1.SecurityContextConstraintsList

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -46,9 +47,12 @@ func New(factory informers.SharedInformerFactory) (*Policy, error) {
 // Informers report every change of the policy.
 func (p *Policy) Informers() []cache.SharedIndexInformer { return p.informers }
 
-// Synced reports whether the whole policy has been read.
-func (p *Policy) Synced() bool {
-	return !slices.ContainsFunc(p.informers, func(informer cache.SharedIndexInformer) bool { return !informer.HasSynced() })
+// Ready returns a 503 until the whole policy has been read.
+func (p *Policy) Ready() error {
+	if slices.ContainsFunc(p.informers, func(informer cache.SharedIndexInformer) bool { return !informer.HasSynced() }) {
+		return apierrors.NewServiceUnavailable("the platform is still reading the cluster's roles; try again")
+	}
+	return nil
 }
 
 // Binding is what a RoleBinding and a ClusterRoleBinding have in common.

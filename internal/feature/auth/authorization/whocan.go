@@ -18,16 +18,14 @@ import (
 // cachedRoles answers the reviews that Kubernetes has no equal of, from RBAC alone.
 type cachedRoles struct{ *rbac.Policy }
 
-var errNotSynced = apierrors.NewServiceUnavailable("the platform is still reading the cluster's roles; try again")
-
 // whoCan names the users and groups that may do something.
 func (p cachedRoles) whoCan(_ context.Context, review *authorizationv1.ResourceAccessReview) (runtime.Object, error) {
 	action := review.Action
-	switch {
-	case action.Verb == "" || action.IsNonResourceURL && action.Path == "" || !action.IsNonResourceURL && action.Resource == "":
+	if action.Verb == "" || action.IsNonResourceURL && action.Path == "" || !action.IsNonResourceURL && action.Resource == "" {
 		return nil, apierrors.NewBadRequest("a review needs a verb, and a resource or a path")
-	case !p.Synced():
-		return nil, errNotSynced
+	}
+	if err := p.Ready(); err != nil {
+		return nil, err
 	}
 
 	// Kubernetes lets the privileged group do anything, with or without a binding.
@@ -81,11 +79,11 @@ func (p cachedRoles) ownRules(ctx context.Context, review *authorizationv1.SelfS
 }
 
 func (p cachedRoles) rulesOf(ctx context.Context, who user.Info, scopes []string) (status authorizationv1.SubjectRulesReviewStatus, _ error) {
-	switch {
-	case len(scopes) > 0:
+	if len(scopes) > 0 {
 		return status, errScopes
-	case !p.Synced():
-		return status, errNotSynced
+	}
+	if err := p.Ready(); err != nil {
+		return status, err
 	}
 
 	status.Rules = rulesFromRBAC(p.RulesOf(who, request.NamespaceValue(ctx)))
