@@ -12,21 +12,11 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/apiserver/pkg/registry/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/feature/security/constraint"
-	"github.com/slipway-project/slipway/internal/kube/apiserver"
 	"github.com/slipway-project/slipway/internal/kube/authz"
 )
-
-func (c *Constraints) reviews() map[string]rest.Storage {
-	return map[string]rest.Storage{
-		"podsecuritypolicyreviews":            apiserver.Review(true, c.reviewAccounts),
-		"podsecuritypolicysubjectreviews":     apiserver.Review(true, c.reviewSubject),
-		"podsecuritypolicyselfsubjectreviews": apiserver.Review(true, c.reviewSelf),
-	}
-}
 
 // reviewAccounts lists those of some service accounts that could run a pod.
 func (c *Constraints) reviewAccounts(ctx context.Context, r *securityv1.PodSecurityPolicyReview) (runtime.Object, error) {
@@ -38,7 +28,7 @@ func (c *Constraints) reviewAccounts(ctx context.Context, r *securityv1.PodSecur
 	r.Status.AllowedServiceAccounts = []securityv1.ServiceAccountPodSecurityPolicyReviewStatus{}
 	for _, name := range names {
 		who := authz.ServiceAccount(request.NamespaceValue(ctx), name)
-		status, err := c.rehearse(ctx, r.Spec.Template, who)
+		status, err := c.matchTemplate(ctx, r.Spec.Template, who)
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +58,7 @@ func (c *Constraints) reviewSubject(ctx context.Context, r *securityv1.PodSecuri
 		subjects = append(subjects, authz.ServiceAccount(request.NamespaceValue(ctx), ""))
 	}
 
-	r.Status, err = c.rehearse(ctx, r.Spec.Template, subjects...)
+	r.Status, err = c.matchTemplate(ctx, r.Spec.Template, subjects...)
 	return r, err
 }
 
@@ -85,7 +75,7 @@ func (c *Constraints) reviewSelf(ctx context.Context, r *securityv1.PodSecurityP
 		return nil, apierrors.NewBadRequest("the request has no user")
 	}
 
-	r.Status, err = c.rehearse(ctx, r.Spec.Template, append(namedAccount(ctx, r.Spec.Template), caller)...)
+	r.Status, err = c.matchTemplate(ctx, r.Spec.Template, append(namedAccount(ctx, r.Spec.Template), caller)...)
 	return r, err
 }
 
@@ -97,8 +87,8 @@ func namedAccount(ctx context.Context, template corev1.PodTemplateSpec) []user.I
 	return []user.Info{authz.ServiceAccount(request.NamespaceValue(ctx), template.Spec.ServiceAccountName)}
 }
 
-// rehearse matches a template as admission would match its pod.
-func (c *Constraints) rehearse(ctx context.Context, template corev1.PodTemplateSpec, subjects ...user.Info) (status securityv1.PodSecurityPolicySubjectReviewStatus, _ error) {
+// matchTemplate matches a template as admission would match its pod.
+func (c *Constraints) matchTemplate(ctx context.Context, template corev1.PodTemplateSpec, subjects ...user.Info) (status securityv1.PodSecurityPolicySubjectReviewStatus, _ error) {
 	if len(template.Spec.Containers) == 0 {
 		return status, apierrors.NewBadRequest("spec.template.spec.containers is empty; a review needs a pod")
 	}

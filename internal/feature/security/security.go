@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/registry/rest"
 	psa "k8s.io/pod-security-admission/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -51,9 +52,12 @@ func (c *Constraints) Install(server *apiserver.Server) error {
 		return err
 	}
 
-	resources := c.reviews()
-	resources[constraintResource.Name] = store
-	return server.Install(Group, resources)
+	return server.Install(Group, map[string]rest.Storage{
+		constraintResource.Name:               store,
+		"podsecuritypolicyreviews":            apiserver.Review(true, c.reviewAccounts),
+		"podsecuritypolicysubjectreviews":     apiserver.Review(true, c.reviewSubject),
+		"podsecuritypolicyselfsubjectreviews": apiserver.Review(true, c.reviewSelf),
+	})
 }
 
 // stored returns the API's constraints, which must not be changed.
