@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/project"
 	"github.com/slipway-project/slipway/internal/feature/security/constraint"
 	"github.com/slipway-project/slipway/internal/kube/authz"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // Levels returns the Pod Security level of the widest constraint that a namespace's service accounts may use, and the level to enforce.
@@ -90,7 +91,7 @@ func (p *LevelProbe) Level(ctx context.Context) (psa.Level, error) {
 	// Pod Security comes before quotas and the cluster's own policies, so their refusals mean that it had none.
 	says := func(words string) bool { return err != nil && strings.Contains(err.Error(), words) }
 	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
-	tooEarly := says("cannot create resource") || says("error looking up service account") || says("is being terminated")
+	tooEarly := !backoff.Refused(err) || says("cannot create resource") || says("error looking up service account") || says("is being terminated")
 	switch {
 	case says(`violates PodSecurity "restricted`):
 		p.level = psa.LevelRestricted

@@ -35,6 +35,8 @@ func TestTheClustersDefaultLevelIsNeverGuessed(t *testing.T) {
 		{refused("failed quota: must specify limits.cpu"), psa.LevelBaseline},
 		{refused("error looking up service account openshift-infra/pod-security-probe"), ""},
 		{refused(`User "system:serviceaccount:slipway-system:slipway" cannot create resource "pods"`), ""},
+		{refused("not yet ready to handle request"), ""},
+		{refused("context deadline exceeded"), ""},
 		{apierrors.NewServiceUnavailable("busy"), ""},
 	} {
 		got, err := (&LevelProbe{Client: answering{answer: c.answer}}).Level(t.Context())
