@@ -53,9 +53,7 @@ func (p *projects) Get(ctx context.Context, name string, _ *metav1.GetOptions) (
 }
 
 func namespaceQuery(opts *internalversion.ListOptions) (query metav1.ListOptions, err error) {
-	if opts != nil {
-		err = internalversion.Convert_internalversion_ListOptions_To_v1_ListOptions(opts, &query, nil)
-	}
+	err = internalversion.Convert_internalversion_ListOptions_To_v1_ListOptions(opts, &query, nil)
 	return query, err
 }
 

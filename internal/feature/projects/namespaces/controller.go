@@ -31,15 +31,13 @@ func (r *Reconciler) AddController(mgr manager.Manager) error {
 	b := builder.ControllerManagedBy(mgr).Named("namespaces").WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
 		WatchesRawSource(&source.Informer{Informer: r.informer, Handler: &handler.EnqueueRequestForObject{}}).
 		WatchesMetadata(&corev1.ServiceAccount{}, affected, comesOrGoes).
-		WatchesMetadata(&corev1.ConfigMap{}, affected, builder.WithPredicates(isAuthority))
+		WatchesMetadata(&corev1.ConfigMap{}, affected, builder.WithPredicates(isAuthority)).
+		Watches(r.Needs.PodSecurityKind, affected)
 	for _, informer := range r.Policy.Informers() {
 		b = b.WatchesRawSource(&source.Informer{Informer: informer, Handler: affected})
 	}
 	for _, kind := range r.Needs.usedBy {
 		b = b.Watches(kind, affected, comesOrGoes)
-	}
-	if r.Needs.PodSecurityKind != nil {
-		b = b.Watches(r.Needs.PodSecurityKind, affected)
 	}
 	return b.Complete(r)
 }

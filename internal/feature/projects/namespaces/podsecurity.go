@@ -23,10 +23,6 @@ func (r *Reconciler) followPodSecurity(ctx context.Context, ns *corev1.Namespace
 	if ns.Labels[syncLabel] == "false" {
 		return nil
 	}
-	if r.Needs.PodSecurity == nil {
-		setLevels(ns, psa.LevelBaseline, psa.LevelBaseline)
-		return nil
-	}
 
 	existing := &metav1.PartialObjectMetadataList{}
 	existing.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ServiceAccountList"))

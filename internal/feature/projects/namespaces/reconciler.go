@@ -29,7 +29,7 @@ import (
 // Needs is what the platform's other parts tell the Reconciler, before it first runs.
 type Needs struct {
 	// PodSecurity returns the narrowest Pod Security level that fits what a namespace's service
-	// accounts may run, and the level to enforce. Without it, both are baseline.
+	// accounts may run, and the level to enforce.
 	PodSecurity func(ctx context.Context, ns *corev1.Namespace, accounts []string) (sufficient, enforce psa.Level, err error)
 	// PodSecurityKind is the kind that PodSecurity depends on, beside roles.
 	PodSecurityKind client.Object
