@@ -58,6 +58,7 @@ func TestNoFieldIsSilentlyIgnored(t *testing.T) {
 		{kinds.Image, `{"registrySources": {"blockedRegistries": ["a.example"], "allowedRegistries": ["b.example"]}}`, "together", true},
 		{kinds.Image, `{"additionalTrustedCA": 5}`, "cannot unmarshal", true},
 		{kinds.Ingress, `{"domain": "Not A Domain"}`, "spec.domain: Invalid", true},
+		{kinds.Ingress, `{"appsDomain": "Not A Domain", "appsdomain": "a.example"}`, "spec.appsDomain: Invalid", true},
 		{kinds.Network, `{"serviceNetwork": ["10.0.0.0/8"]}`, "spec.serviceNetwork is stored, but", false},
 		{kinds.OpenShiftAPIServer, `{"managementState": "Removed"}`, "stays Managed", false},
 		{kinds.OpenShiftAPIServer, `{"unsupportedConfigOverrides": {"a": 1}}`, "spec.unsupportedConfigOverrides is stored, but", false},

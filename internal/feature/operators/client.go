@@ -2,7 +2,6 @@ package operators
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -10,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
@@ -56,11 +54,7 @@ func (c *Client) ensure(ctx context.Context, obj *unstructured.Unstructured) err
 
 // Section decodes one top-level field of obj, such as its spec.
 func Section[T any](obj *unstructured.Unstructured, name string) (T, error) {
-	var typed T
-	content, err := json.Marshal(obj.Object[name])
-	if err == nil {
-		err = kjson.Unmarshal(content, &typed)
-	}
+	typed, err := render.Decode[T](obj.Object[name])
 	if err != nil {
 		return *new(T), fmt.Errorf("reading the %s of %s: %w", name, describe(obj), err)
 	}

@@ -30,11 +30,7 @@ type Observer struct {
 // Observing makes an observer of a pure function. An empty result leaves the field out.
 func Observing[Source, Fragment any](source *kinds.Kind, field string, derive func(*Source) (Fragment, error)) Observer {
 	return Observer{Source: source, Field: field, derive: func(obj *unstructured.Unstructured) (any, error) {
-		var typed Source
-		content, err := json.Marshal(obj.Object)
-		if err == nil {
-			err = json.Unmarshal(content, &typed)
-		}
+		typed, err := render.Decode[Source](obj.Object)
 		if err != nil {
 			return nil, err
 		}

@@ -15,6 +15,7 @@ import (
 	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
+	"github.com/slipway-project/slipway/internal/feature/operators/render"
 )
 
 // Path is where the webhook's configuration expects it.
@@ -88,11 +89,7 @@ func (r *review) check(spec map[string]any) {
 
 // as decodes as every reader of the object will, so a field of the wrong type breaks none of them.
 func as[T any](r *review, spec map[string]any, check func(*T)) {
-	var typed T
-	content, err := json.Marshal(spec)
-	if err == nil {
-		err = json.Unmarshal(content, &typed)
-	}
+	typed, err := render.Decode[T](spec)
 	if err != nil {
 		r.refuse(field.Invalid(specPath, field.OmitValueType{}, err.Error()))
 		return

@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
-	operatorv1 "github.com/openshift/api/operator/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/slipway-project/slipway/internal/feature/operators"
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
 	"github.com/slipway-project/slipway/internal/feature/operators/render"
 	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
@@ -122,14 +122,7 @@ func (r *review) dnsName(path *field.Path, name string) {
 	}
 }
 
-type operatorSpec struct {
-	ManagementState            operatorv1.ManagementState
-	LogLevel                   operatorv1.LogLevel
-	ForceRedeploymentReason    string
-	UnsupportedConfigOverrides map[string]any
-}
-
-func (r *review) operator(spec *operatorSpec) {
+func (r *review) operator(spec *operators.Spec) {
 	if state := spec.ManagementState; !r.kind.Honours(state) {
 		r.warn("spec.managementState: %s cannot be %s, and stays Managed", r.kind, state)
 	}

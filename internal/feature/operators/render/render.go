@@ -12,11 +12,12 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
+	"github.com/slipway-project/slipway/internal/kube/loglevel"
 )
 
 // Verbosity returns the klog level of a logLevel. Normal is 0, which leaves a program as it starts.
 func Verbosity(level operatorv1.LogLevel) int {
-	return map[operatorv1.LogLevel]int{operatorv1.Debug: 4, operatorv1.Trace: 6, operatorv1.TraceAll: 8}[level]
+	return map[operatorv1.LogLevel]int{operatorv1.Debug: loglevel.Debug, operatorv1.Trace: loglevel.Trace, operatorv1.TraceAll: 8}[level]
 }
 
 // KubeAPIServer merges the defaults, the log level, what was observed and the overrides, of which
@@ -30,12 +31,8 @@ func KubeAPIServer(observed, overrides map[string]any, level operatorv1.LogLevel
 	if err != nil {
 		return base, err
 	}
-	content, err := json.Marshal(Merge(Merge(defaults, observed), overrides))
+	config, err := Decode[apiserverconfig.Config](Merge(Merge(defaults, observed), overrides))
 	if err != nil {
-		return base, err
-	}
-	var config apiserverconfig.Config
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(content, &config); err != nil {
 		return base, fmt.Errorf("reading the configuration: %w", err)
 	}
 	return config, config.Validate()
@@ -53,16 +50,19 @@ func Unknown(overrides map[string]any) (paths []string) {
 	return paths
 }
 
-// Fields returns value as its JSON would be decoded.
-func Fields(value any) (map[string]any, error) {
+// Decode reads value's JSON as a T. Keys are case-sensitive, as they are to Kubernetes.
+func Decode[T any](value any) (typed T, _ error) {
 	content, err := json.Marshal(value)
 	if err != nil {
-		return nil, err
+		return typed, err
 	}
-	fields := map[string]any{}
-	err = kjson.UnmarshalCaseSensitivePreserveInts(content, &fields)
-	return fields, err
+
+	err = kjson.UnmarshalCaseSensitivePreserveInts(content, &typed)
+	return typed, err
 }
+
+// Fields returns value as its JSON would be decoded.
+func Fields(value any) (map[string]any, error) { return Decode[map[string]any](value) }
 
 // Merge returns over laid on base, and changes neither. Objects merge; lists and scalars replace.
 func Merge(base, over map[string]any) map[string]any {
