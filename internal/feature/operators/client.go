@@ -107,6 +107,3 @@ func replaceKnown(stored, known map[string]any, of reflect.Type) map[string]any 
 }
 
 func describe(obj *unstructured.Unstructured) string { return obj.GetKind() + " " + obj.GetName() }
-
-// stale reports that someone else wrote first. The next pass sees what they wrote.
-func stale(err error) bool { return apierrors.IsConflict(err) }

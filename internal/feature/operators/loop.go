@@ -3,11 +3,11 @@ package operators
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -40,12 +40,10 @@ type Cluster struct {
 
 // Run runs the operators, and keeps the ClusterVersion, until ctx ends.
 func (c Cluster) Run(ctx context.Context, operators ...Operator) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	var loops sync.WaitGroup
+	loops, ctx := errgroup.WithContext(ctx)
 	start := func(name string, controls *Controls, pass func(context.Context) (bool, error), watches ...*kinds.Kind) {
 		ctx := klog.NewContext(controls.Writes.Context(ctx, name), controls.OperatorLog.Logger(klog.Background()).WithName(name))
-		loops.Go(func() { stop(c.Loop(ctx, pass, watches...)) })
+		loops.Go(func() error { return c.Loop(ctx, pass, watches...) })
 	}
 	for _, operator := range operators {
 		name := operator.Name + "-operator"
@@ -57,11 +55,7 @@ func (c Cluster) Run(ctx context.Context, operators ...Operator) error {
 	start("cluster-version-operator", versions, func(ctx context.Context) (bool, error) {
 		return false, reportVersion(ctx, NewClient(c.Client), c.Version, operators, versions.Writes.Slowed())
 	}, kinds.ClusterVersion, kinds.ClusterOperator)
-	loops.Wait()
-	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
-		return err
-	}
-	return nil
+	return loops.Wait()
 }
 
 // Loop calls pass now, after each change to an object of the watched kinds, and from time to time, until ctx ends.
@@ -77,7 +71,7 @@ func (c Cluster) Loop(ctx context.Context, pass func(context.Context) (busy bool
 		busy, err := pass(attempt)
 		cancel()
 		logger.V(loglevel.Debug).Info("Finished a pass", "busy", busy, "err", err)
-		if err != nil && !stale(err) && ctx.Err() == nil && err.Error() != logged {
+		if err != nil && !apierrors.IsConflict(err) && ctx.Err() == nil && err.Error() != logged {
 			logged = err.Error()
 			logger.Error(err, "Trying again")
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -93,7 +94,7 @@ func (o *running) saveObserved(ctx context.Context, resource *unstructured.Unstr
 	if wrote {
 		*resource = *edited
 		tell()
-	} else if err != nil && !stale(err) {
+	} else if err != nil && !apierrors.IsConflict(err) {
 		o.events.Warning(resource, "ObservedConfigWriteError", err.Error())
 	}
 	return err

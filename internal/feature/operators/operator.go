@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	operatorv1 "github.com/openshift/api/operator/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
@@ -121,8 +122,8 @@ func (o *running) pass(ctx context.Context) (busy bool, err error) {
 
 	observed, unread := Observe(ctx, o.client, o.Observers, spec.ObservedConfig)
 	unwritten := o.saveObserved(ctx, resource, observed)
-	if stale(unwritten) {
-		return false, unwritten
+	if apierrors.IsConflict(unwritten) {
+		return false, unwritten // The next pass sees what the other writer wrote.
 	}
 	spec.ObservedConfig = observed
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
@@ -18,7 +19,7 @@ func (o *running) report(ctx context.Context, resource *unstructured.Unstructure
 	status.Conditions = dated(slices.Concat(summary, inputs), status.Conditions)
 	status.ObservedGeneration, status.Version = resource.GetGeneration(), o.version
 	_, err := Edit(ctx, o.client, resource, "status", func(s *Status) { *s = status })
-	if stale(err) {
+	if apierrors.IsConflict(err) {
 		return err
 	}
 	return errors.Join(err, o.publish(ctx, summary))

@@ -16,11 +16,6 @@ var (
 	})
 )
 
-// Described returns those kinds.
-func Described() []*Kind {
-	return []*Kind{Infrastructure, DNS, Authentication, OAuth, Console, FeatureGate, Proxy}
-}
-
 func described(name, plural, about string, spec fields) *Kind {
 	return &Kind{Group: configv1.GroupName, Name: name, Plural: plural, Key: cluster, about: about, spec: spec}
 }

@@ -6,7 +6,6 @@ package kinds
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -41,7 +40,10 @@ type (
 
 // All returns every kind.
 func All() []*Kind {
-	return slices.Concat([]*Kind{Image, APIServer, Ingress, Network, Project, ClusterVersion, ClusterOperator}, Described(), Operators())
+	return append([]*Kind{
+		Image, APIServer, Ingress, Network, Project, ClusterVersion, ClusterOperator,
+		Infrastructure, DNS, Authentication, OAuth, Console, FeatureGate, Proxy,
+	}, Operators()...)
 }
 
 // GVK returns the kind's full name.

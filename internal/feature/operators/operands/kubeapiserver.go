@@ -3,9 +3,9 @@ package operands
 import (
 	"context"
 	"fmt"
-	"reflect"
 
 	operatorv1 "github.com/openshift/api/operator/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-project/slipway/internal/feature/operators"
@@ -56,7 +56,8 @@ func addRevision(store apiserverconfig.Store, pass *operators.Pass) (int32, erro
 		return latest, err
 	}
 	stored, err := store.Read(latest)
-	if err == nil && sameJSON(stored.Config, config) && stored.Forced == pass.Spec.ForceRedeploymentReason {
+	// Semantic equality takes an empty list for a missing one, as the stored form does.
+	if err == nil && equality.Semantic.DeepEqual(stored.Config, config) && stored.Forced == pass.Spec.ForceRedeploymentReason {
 		return latest, nil
 	}
 	added, err := store.Add(config, pass.Spec.ForceRedeploymentReason)
@@ -64,13 +65,6 @@ func addRevision(store apiserverconfig.Store, pass *operators.Pass) (int32, erro
 		return latest, fmt.Errorf("storing a revision: %w", err)
 	}
 	return added, nil
-}
-
-// sameJSON takes an empty list for a missing one, as the stored form does.
-func sameJSON(a, b apiserverconfig.Config) bool {
-	first, _ := render.Fields(a)
-	second, _ := render.Fields(b)
-	return reflect.DeepEqual(first, second)
 }
 
 func nodeStatus(node string, state apiserverconfig.State, latest int32) operatorv1.NodeStatus {

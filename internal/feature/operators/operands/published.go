@@ -122,11 +122,7 @@ func publishRanges(ctx context.Context, pass *operators.Pass, cluster client.Rea
 	if err != nil {
 		return fmt.Errorf("reading the range of pods: %w", err)
 	}
-	obj, err := pass.Client.Ensure(ctx, kinds.Network)
-	if err != nil {
-		return err
-	}
-	_, err = operators.Edit(ctx, pass.Client, obj, "status", func(status *configv1.NetworkStatus) {
+	return publish(ctx, pass.Client, kinds.Network, "status", func(status *configv1.NetworkStatus) {
 		*status = configv1.NetworkStatus{}
 		for _, ranges := range services.Items {
 			status.ServiceNetwork = append(status.ServiceNetwork, ranges.Spec.CIDRs...)
@@ -135,7 +131,6 @@ func publishRanges(ctx context.Context, pass *operators.Pass, cluster client.Rea
 			status.ClusterNetwork = append(status.ClusterNetwork, configv1.ClusterNetworkEntry{CIDR: cidr})
 		}
 	})
-	return err
 }
 
 // podRanges are those of the nodes: Kubernetes does not publish the range that it cuts them from.

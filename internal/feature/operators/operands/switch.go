@@ -15,13 +15,13 @@ const retryAfter = 10 * time.Second
 type Switch struct {
 	mu sync.Mutex
 	// launch is nil until the part is handed over.
-	launch  func() *life
-	current *life
+	launch  func() *execution
+	current *execution
 	decided bool
 }
 
-// life is one run of the controllers.
-type life struct {
+// execution is one run of the controllers.
+type execution struct {
 	stop context.CancelFunc
 	done chan struct{}
 	// err and ended may be read once done is closed.
@@ -32,16 +32,16 @@ type life struct {
 // Supervise takes charge of run until ctx ends. The part stays off until its operator turns it on.
 func (s *Switch) Supervise(ctx context.Context, run func(context.Context) error) error {
 	s.mu.Lock()
-	s.launch = func() *life {
+	s.launch = func() *execution {
 		ctx, stop := context.WithCancel(ctx)
-		l := &life{stop: stop, done: make(chan struct{})}
+		e := &execution{stop: stop, done: make(chan struct{})}
 		go func() {
-			defer close(l.done)
+			defer close(e.done)
 			defer stop()
-			l.err = cmp.Or(run(ctx), errors.New("the controllers have stopped"))
-			l.ended = time.Now()
+			e.err = cmp.Or(run(ctx), errors.New("the controllers have stopped"))
+			e.ended = time.Now()
 		}()
-		return l
+		return e
 	}
 	s.mu.Unlock()
 	<-ctx.Done()

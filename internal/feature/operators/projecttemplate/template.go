@@ -14,18 +14,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/domain/manifest"
 	"github.com/slipway-project/slipway/internal/domain/templating"
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
+	"github.com/slipway-project/slipway/internal/kube/apply"
 )
 
 // Apply adds the template's objects to a new project, and gives it the labels and annotations of the template's Project.
 func Apply(ctx context.Context, c client.Client, ns *corev1.Namespace, requester string) error {
 	name, objects, err := load(ctx, c, ns, requester)
 	for i := 0; i < len(objects) && err == nil; i++ {
-		if err = add(ctx, c, ns, objects[i]); err != nil {
+		if err = add(ctx, c, ns, objects[i].Unstructured); err != nil {
 			err = fmt.Errorf("%s %s: %w", objects[i].GetKind(), objects[i].GetName(), err)
 		}
 	}
@@ -47,7 +48,7 @@ func about(name string, err error) error {
 	return fmt.Errorf("the project template %s/%s, named in %s: %w", kinds.ConfigNamespace, name, kinds.Project, err)
 }
 
-func load(ctx context.Context, c client.Client, ns *corev1.Namespace, requester string) (name string, objects []*unstructured.Unstructured, err error) {
+func load(ctx context.Context, c client.Client, ns *corev1.Namespace, requester string) (name string, objects []manifest.Object, err error) {
 	var config configv1.Project
 	if err := c.Get(ctx, kinds.Project.Key, &config); client.IgnoreNotFound(err) != nil {
 		return "", nil, fmt.Errorf("reading %s: %w", kinds.Project, err)
@@ -55,19 +56,16 @@ func load(ctx context.Context, c client.Client, ns *corev1.Namespace, requester 
 	if name = config.Spec.ProjectRequestTemplate.Name; name == "" {
 		return "", nil, nil
 	}
-	stored := &unstructured.Unstructured{}
-	stored.SetGroupVersionKind(templatev1.GroupVersion.WithKind("Template"))
+
 	var template templatev1.Template
-	if err = c.Get(ctx, client.ObjectKey{Namespace: kinds.ConfigNamespace, Name: name}, stored); err == nil {
-		err = runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &template)
+	if err := c.Get(ctx, client.ObjectKey{Namespace: kinds.ConfigNamespace, Name: name}, &template); err != nil {
+		return name, nil, err
 	}
-	if err == nil {
-		objects, err = process(&template, ns, requester)
-	}
+	objects, err = process(&template, ns, requester)
 	return name, objects, err
 }
 
-func process(template *templatev1.Template, ns *corev1.Namespace, requester string) ([]*unstructured.Unstructured, error) {
+func process(template *templatev1.Template, ns *corev1.Namespace, requester string) ([]manifest.Object, error) {
 	given := map[string]string{
 		"PROJECT_NAME":            ns.Name,
 		"PROJECT_DISPLAYNAME":     ns.Annotations[annotations.OpenShiftDisplayName],
@@ -78,12 +76,7 @@ func process(template *templatev1.Template, ns *corev1.Namespace, requester stri
 	maps.DeleteFunc(given, func(_, value string) bool { return value == "" })
 	_ = templating.Set(template, given) // A template need not use them all.
 
-	made, err := templating.Objects(template)
-	objects := make([]*unstructured.Unstructured, len(made))
-	for i, obj := range made {
-		objects[i] = obj.Unstructured
-	}
-	return objects, err
+	return templating.Objects(template)
 }
 
 func add(ctx context.Context, c client.Client, ns *corev1.Namespace, obj *unstructured.Unstructured) error {
@@ -102,7 +95,7 @@ func add(ctx context.Context, c client.Client, ns *corev1.Namespace, obj *unstru
 	obj.SetNamespace(ns.Name)
 	unstructured.RemoveNestedField(obj.Object, "metadata", "creationTimestamp")
 	// An apply, because the usual template repeats the bindings that every project has.
-	return c.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner("slipway-project-template"), client.ForceOwnership)
+	return apply.Force(ctx, c, "slipway-project-template", obj)
 }
 
 var errOutside = errors.New("would lie outside the project")
