@@ -32,7 +32,7 @@ var Group = &apiserver.Group{Version: metricsv1.SchemeGroupVersion, AddToScheme:
 
 // Install adds the metrics of pods and nodes to the server.
 func Install(server *apiserver.Server, kube kubernetes.Interface) error {
-	from := &collector{kube: kube}
+	from := &collector{kube: kube, summaries: map[string]*summary{}}
 	return server.Install(Group, map[string]rest.Storage{
 		"pods": &storage{
 			TableConvertor: table(podUsage), name: "pods", namespaced: true, collect: from.pods,

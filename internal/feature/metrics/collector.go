@@ -79,9 +79,6 @@ func (c *collector) summary(ctx context.Context, node string) (*summary, error) 
 		return nil, apierrors.NewServiceUnavailable(fmt.Sprintf("node %s gave no figures: %v", node, err))
 	}
 
-	if c.summaries == nil {
-		c.summaries = map[string]*summary{}
-	}
 	c.summaries[node] = fresh
 	return fresh, nil
 }

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/slipway-project/slipway/internal/domain/manifest"
+	"github.com/slipway-project/slipway/internal/domain/project"
 )
 
 var configMapKind = corev1.SchemeGroupVersion.WithKind("ConfigMap")
@@ -56,7 +57,7 @@ func injectors(live client.Client, ca *authority) []*injector {
 	}
 
 	return []*injector{
-		of(configMapKind, setKey("service-ca.crt")),
+		of(configMapKind, setKey(project.ServiceCAKey)),
 		of(admissionv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration"), webhooks),
 		of(admissionv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"), webhooks),
 		of(schema.FromAPIVersionAndKind("apiregistration.k8s.io/v1", "APIService"), func(obj map[string]any, bundle []byte) {

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -63,9 +62,7 @@ func Specs(ctx context.Context, resource dynamic.ResourceInterface, changed func
 		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 			return resource.List(ctx, opts)
 		},
-		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-			return resource.Watch(ctx, opts)
-		},
+		WatchFuncWithContext: resource.Watch,
 	}
 	trim := func(obj *unstructured.Unstructured) *unstructured.Unstructured {
 		kept := &unstructured.Unstructured{Object: map[string]any{"spec": obj.Object["spec"]}}

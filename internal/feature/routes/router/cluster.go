@@ -23,13 +23,12 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/slipway-project/slipway/internal/domain/idling"
+	"github.com/slipway-project/slipway/internal/domain/project"
 	"github.com/slipway-project/slipway/internal/feature/routes/admit"
 	"github.com/slipway-project/slipway/internal/feature/routes/inputs"
 	"github.com/slipway-project/slipway/internal/kube/notify"
 	"github.com/slipway-project/slipway/internal/kube/reflector"
 )
-
-const serviceCAName, serviceCAKey = "openshift-service-ca.crt", "service-ca.crt"
 
 // snapshot is all that a table is built from.
 type snapshot struct {
@@ -77,7 +76,7 @@ func follow(ctx context.Context, config *rest.Config, namespace string, concerns
 	all := func(client cache.Getter, resource string) *cache.ListWatch {
 		return cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
 	}
-	bundle := cache.NewListWatchFromClient(core.RESTClient(), "configmaps", namespace, fields.OneTermEqualSelector("metadata.name", serviceCAName))
+	bundle := cache.NewListWatchFromClient(core.RESTClient(), "configmaps", namespace, fields.OneTermEqualSelector("metadata.name", project.ServiceCAConfigMap))
 
 	c.routes = reflector.Start(ctx, all(routes, "routes"), &routev1.Route{}, nil, always)
 	c.services = reflector.Start(ctx, all(core.RESTClient(), "services"), &corev1.Service{}, trimService, ifConcerned)
@@ -127,7 +126,7 @@ func (c *cluster) synced() bool {
 func (c *cluster) snapshot() snapshot {
 	s := snapshot{routes: c.routes.List(), services: c.services.List(), slices: c.slices.List(), pods: c.pods.List(), inputs: c.inputs}
 	for _, bundle := range c.serviceCA.List() {
-		s.serviceCA = bundle.Data[serviceCAKey]
+		s.serviceCA = bundle.Data[project.ServiceCAKey]
 	}
 
 	if config, found := c.domains.Get(types.NamespacedName{Name: "cluster"}); found {

@@ -43,9 +43,7 @@ type Router struct {
 	wake     func(*corev1.Service)
 	logLevel loglevel.Level
 
-	table atomic.Pointer[table]
-	// first is the empty table that the router starts with.
-	first    *table
+	table    atomic.Pointer[table]
 	building atomic.Bool
 	admitter admit.Admitter
 }

@@ -67,17 +67,17 @@ func Run(ctx context.Context, opts Options) error {
 		}
 	}
 
+	empty := r.table.Load()
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return certificate.Start(running) })
 	group.Go(func() error { return r.keepCurrent(running, cluster) })
-	group.Go(func() error { return r.listen(running, opts) })
+	group.Go(func() error { return r.listen(running, opts, empty.superseded) })
 	return group.Wait()
 }
 
 func newRouter(certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error), tlsPort string, mark int) *Router {
 	r := &Router{defaultCertificate: certificate, tlsPort: tlsPort, dialer: net.Dialer{Timeout: dialTimeout, Control: markWith(mark)}}
 	r.table.Store(newTable())
-	r.first = r.table.Load()
 	return r
 }
 
@@ -118,11 +118,11 @@ func (r *Router) concerns(namespace string) bool {
 	return current.namespaces[namespace] || current.manualEndpoints
 }
 
-func (r *Router) listen(ctx context.Context, opts Options) error {
+func (r *Router) listen(ctx context.Context, opts Options, routesKnown <-chan struct{}) error {
 	select {
 	case <-ctx.Done():
 		return nil
-	case <-r.first.superseded:
+	case <-routesKnown:
 	}
 
 	if opts.LookupSocket != "" {

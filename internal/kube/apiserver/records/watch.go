@@ -103,11 +103,10 @@ type fieldFilter struct {
 
 // newFieldFilter returns nil if the cluster's own selection is exact.
 func (s *Storage) newFieldFilter(ctx context.Context, at location, opts storage.ListOptions) (*fieldFilter, error) {
-	var filter *fieldFilter
 	if opts.Predicate.Field == nil || !slices.ContainsFunc(opts.Predicate.Field.Requirements(), at.leavesOpen) {
-		return filter, nil
+		return nil, nil
 	}
-	filter = &fieldFilter{predicate: opts.Predicate, matching: sets.New[types.UID]()}
+	filter := &fieldFilter{predicate: opts.Predicate, matching: sets.New[types.UID]()}
 	replays := opts.ResourceVersion == "" || opts.ResourceVersion == "0"
 	start := storage.ListOptions{Predicate: opts.Predicate}
 	if !replays {
