@@ -95,7 +95,7 @@ func (c *collector) nodes(ctx context.Context, _ string, selected metav1.ListOpt
 			return nil, err
 		}
 		if usage := s.Node.usage(); usage != nil {
-			found = append(found, &metricsv1.NodeMetrics{ObjectMeta: about(&node), Timestamp: s.Node.CPU.Time, Window: window, Usage: usage})
+			found = append(found, &metricsv1.NodeMetrics{ObjectMeta: objectMeta(&node), Timestamp: s.Node.CPU.Time, Window: window, Usage: usage})
 		}
 	}
 	return found, nil
@@ -129,7 +129,7 @@ func (s *summary) of(pod *corev1.Pod) *metricsv1.PodMetrics {
 			continue
 		}
 
-		metrics := &metricsv1.PodMetrics{ObjectMeta: about(pod), Timestamp: stats.Containers[0].CPU.Time, Window: window}
+		metrics := &metricsv1.PodMetrics{ObjectMeta: objectMeta(pod), Timestamp: stats.Containers[0].CPU.Time, Window: window}
 		for _, container := range stats.Containers {
 			if container.usage() == nil {
 				return nil
@@ -141,6 +141,6 @@ func (s *summary) of(pod *corev1.Pod) *metricsv1.PodMetrics {
 	return nil
 }
 
-func about(obj metav1.Object) metav1.ObjectMeta {
+func objectMeta(obj metav1.Object) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: obj.GetLabels(), CreationTimestamp: metav1.Now()}
 }

@@ -41,8 +41,8 @@ func projectOf(ns *corev1.Namespace) *projectv1.Project {
 	return project
 }
 
-// aboutProject rewords the cluster's answer about a namespace.
-func aboutProject(err error, name string) error {
+// projectError rewords the cluster's answer about a namespace.
+func projectError(err error, name string) error {
 	switch {
 	case apierrors.IsNotFound(err):
 		return apierrors.NewNotFound(projectResource, name)

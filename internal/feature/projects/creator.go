@@ -30,7 +30,7 @@ func (c *creator) create(ctx context.Context, ns *corev1.Namespace, requester us
 	if len(dryRun) > 0 {
 		ns, err := namespaces.Create(ctx, ns, metav1.CreateOptions{DryRun: dryRun})
 		if err != nil {
-			return nil, aboutProject(err, name)
+			return nil, projectError(err, name)
 		}
 		return projectOf(ns), nil
 	}
@@ -44,7 +44,7 @@ func (c *creator) create(ctx context.Context, ns *corev1.Namespace, requester us
 
 	err := c.Namespaces.Create(ctx, ns)
 	if ns.UID == "" {
-		return nil, aboutProject(err, name)
+		return nil, projectError(err, name)
 	}
 	if err == nil && requester != nil {
 		err = c.handOver(ctx, ns, requester)

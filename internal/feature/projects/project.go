@@ -41,7 +41,7 @@ func (p *projects) namespace(ctx context.Context, verb, name string) (*corev1.Na
 		return nil, err
 	}
 	ns, err := p.namespaces.Get(ctx, name, metav1.GetOptions{})
-	return ns, aboutProject(err, name)
+	return ns, projectError(err, name)
 }
 
 func (p *projects) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
@@ -116,7 +116,7 @@ func (p *projects) Delete(ctx context.Context, name string, admit rest.ValidateO
 		return nil, false, err
 	}
 	if err := p.namespaces.Delete(ctx, name, metav1.DeleteOptions{DryRun: opts.DryRun, Preconditions: exactly}); err != nil {
-		return nil, false, aboutProject(err, name)
+		return nil, false, projectError(err, name)
 	}
 	details := &metav1.StatusDetails{Group: projectResource.Group, Kind: projectResource.Resource, Name: name, UID: project.UID}
 	return &metav1.Status{Status: metav1.StatusSuccess, Details: details}, false, nil

@@ -42,7 +42,7 @@ func (p *projects) Update(ctx context.Context, name string, change rest.UpdatedO
 		case err == nil:
 			return projectOf(ns), false, nil
 		case !apierrors.IsConflict(err):
-			return nil, false, aboutProject(err, name)
+			return nil, false, projectError(err, name)
 		}
 	}
 }

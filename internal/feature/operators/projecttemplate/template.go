@@ -30,7 +30,7 @@ func Apply(ctx context.Context, c client.Client, ns *corev1.Namespace, requester
 			err = fmt.Errorf("%s %s: %w", objects[i].GetKind(), objects[i].GetName(), err)
 		}
 	}
-	return about(name, err)
+	return templateError(name, err)
 }
 
 // Check fails if a template is named that no project could be made from.
@@ -38,10 +38,10 @@ func Check(ctx context.Context, c client.Client) error {
 	example := &corev1.Namespace{}
 	example.Name = "example"
 	name, _, err := load(ctx, c, example, "someone")
-	return about(name, err)
+	return templateError(name, err)
 }
 
-func about(name string, err error) error {
+func templateError(name string, err error) error {
 	if err == nil || name == "" {
 		return err
 	}

@@ -101,7 +101,7 @@ func (x index) usable(namespace string, e discoveryv1.Endpoint, found *endpoints
 	if e.TargetRef == nil || e.TargetRef.Kind != "Pod" {
 		found.manual = true
 		own := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Namespace == namespace })
-		return own || administrators(namespace) || len(pods) == 0 && !x.shared[e.Addresses[0]]
+		return own || systemNamespace(namespace) || len(pods) == 0 && !x.shared[e.Addresses[0]]
 	}
 
 	// A slice can outlive its pod, whose address then goes to anyone's.
@@ -114,8 +114,8 @@ func (x index) usable(namespace string, e discoveryv1.Endpoint, found *endpoints
 	return true
 }
 
-// administrators reports whether a namespace is one that no tenant can ask for. Their Services may lead anywhere.
-func administrators(namespace string) bool {
+// systemNamespace reports whether a namespace is one that no tenant can ask for. Their Services may lead anywhere.
+func systemNamespace(namespace string) bool {
 	return namespace == corev1.NamespaceDefault || project.Reserved(namespace)
 }
 

@@ -11,15 +11,15 @@ import (
 	"time"
 )
 
-// terminated yields the connections whose TLS the router ends itself.
-type terminated struct {
+// terminatingListener yields the connections whose TLS the router ends itself.
+type terminatingListener struct {
 	net.Listener
 
 	conns  chan net.Conn
 	closed chan struct{}
 }
 
-func (l *terminated) Accept() (net.Conn, error) {
+func (l *terminatingListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.conns:
 		return conn, nil
@@ -30,7 +30,7 @@ func (l *terminated) Accept() (net.Conn, error) {
 
 // splitTLS reads the name in each connection's hello, and passes those of passthrough routes straight on.
 func (r *Router) splitTLS(ctx context.Context, inner net.Listener) net.Listener {
-	l := &terminated{Listener: inner, conns: make(chan net.Conn), closed: make(chan struct{})}
+	l := &terminatingListener{Listener: inner, conns: make(chan net.Conn), closed: make(chan struct{})}
 	// No HTTP/2: a browser would reuse one host's connection for a passthrough host under the same certificate.
 	config := &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}, GetCertificate: r.certificate}
 
@@ -41,7 +41,7 @@ func (r *Router) splitTLS(ctx context.Context, inner net.Listener) net.Listener 
 			return
 		}
 		select {
-		case l.conns <- tls.Server(&replayed{conn, io.MultiReader(hello, conn)}, config):
+		case l.conns <- tls.Server(&replayConn{conn, io.MultiReader(hello, conn)}, config):
 		case <-l.closed:
 			_ = conn.Close()
 		}
@@ -71,24 +71,24 @@ func (r *Router) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, erro
 	return r.defaultCertificate(hello)
 }
 
-// replayed is a connection that is read through another reader.
-type replayed struct {
+// replayConn is a connection that is read through another reader.
+type replayConn struct {
 	net.Conn
 	reader io.Reader
 }
 
-func (c *replayed) Read(p []byte) (int, error) { return c.reader.Read(p) }
+func (c *replayConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
-// mute is a connection that sends nothing.
-type mute struct{ net.Conn }
+// readOnlyConn is a connection that sends nothing.
+type readOnlyConn struct{ net.Conn }
 
-func (mute) Write([]byte) (int, error) { return 0, net.ErrClosed }
+func (readOnlyConn) Write([]byte) (int, error) { return 0, net.ErrClosed }
 
 // readHello has crypto/tls parse the hello, and stops it there. It returns the bytes that were read.
 func readHello(conn net.Conn) (host string, read *bytes.Buffer) {
 	read = &bytes.Buffer{}
 	_ = conn.SetReadDeadline(time.Now().Add(headerTimeout))
-	_ = tls.Server(mute{&replayed{conn, io.TeeReader(conn, read)}}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	_ = tls.Server(readOnlyConn{&replayConn{conn, io.TeeReader(conn, read)}}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		host, _ = splitHost(hello.ServerName)
 		return nil, net.ErrClosed
 	}}).Handshake()
