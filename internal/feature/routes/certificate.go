@@ -43,11 +43,9 @@ func (s strategy) validateSecret(ctx context.Context, route *routev1.Route, prev
 		return field.ErrorList{field.Invalid(at, name, "that is not a Secret's name")}
 	}
 
-	// A role that was granted a moment ago must count, so these reviews are not cached.
-	reviewer := authz.Reviewer{Client: s.live}
 	read := authz.Act{Verb: "get", Resource: "secrets", Namespace: route.Namespace, Name: name}
 	who, _ := request.UserFrom(ctx)
-	if errs := require(ctx, reviewer, who, read, at, authz.Refusal(who, read)); errs != nil {
+	if errs := s.require(ctx, who, read, at, authz.Refusal(who, read)); errs != nil {
 		return errs
 	}
 
@@ -55,7 +53,7 @@ func (s strategy) validateSecret(ctx context.Context, route *routev1.Route, prev
 		" and `oc create rolebinding %[1]s --role=%[1]s --serviceaccount=%[2]s:%[3]s`", name, inputs.RouterNamespace, inputs.RouterName)
 	for _, verb := range []string{"get", "list", "watch"} {
 		read.Verb = verb
-		if errs := require(ctx, reviewer, inputs.RouterAccount, read, at, advice); errs != nil {
+		if errs := s.require(ctx, inputs.RouterAccount, read, at, advice); errs != nil {
 			return errs
 		}
 	}

@@ -121,12 +121,12 @@ func (s strategy) validateHost(ctx context.Context, route *routev1.Route) field.
 
 	who, _ := request.UserFrom(ctx)
 	choose := authz.Act{Verb: "create", Group: routev1.GroupName, Resource: "routes", Subresource: "custom-host", Namespace: route.Namespace}
-	return require(ctx, s.authorizer, who, choose, at, "choosing a host takes the right to create routes/custom-host; leave it out to have one generated")
+	return s.require(ctx, who, choose, at, "choosing a host takes the right to create routes/custom-host; leave it out to have one generated")
 }
 
-// require reports a field as forbidden, with advice, unless who may do act.
-func require(ctx context.Context, a authz.Authorizer, who user.Info, act authz.Act, at *field.Path, advice string) field.ErrorList {
-	allowed, err := authz.Allowed(ctx, a, who, act)
+// require reports a field as forbidden, with advice, unless who may do act. A role that was granted a moment ago counts.
+func (s strategy) require(ctx context.Context, who user.Info, act authz.Act, at *field.Path, advice string) field.ErrorList {
+	allowed, err := authz.Allowed(ctx, s.authorizer, who, act)
 	switch {
 	case err != nil:
 		return field.ErrorList{field.InternalError(at, err)}
