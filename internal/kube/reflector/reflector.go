@@ -12,21 +12,14 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Object is a pointer to an API type.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
-
 // Cache holds the objects as they were last seen. Its users must not change them.
-type Cache[T Object] struct {
+type Cache[T client.Object] struct {
 	trim    func(T) T
 	changed func(namespace string)
 
@@ -36,7 +29,7 @@ type Cache[T Object] struct {
 
 // Start follows source until ctx ends. trim, unless nil, returns what is to be kept of an object.
 // changed is called after each change with the object's namespace, and with "" after a whole list.
-func Start[T Object](ctx context.Context, source cache.ListerWatcher, example T, trim func(T) T, changed func(namespace string)) *Cache[T] {
+func Start[T client.Object](ctx context.Context, source cache.ListerWatcher, example T, trim func(T) T, changed func(namespace string)) *Cache[T] {
 	c := &Cache[T]{trim: trim, changed: changed}
 	retries := &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 10, Cap: time.Second}
 	go cache.NewReflectorWithOptions(source, example, store[T]{c}, cache.ReflectorOptions{Backoff: retries}).RunWithContext(ctx)
@@ -66,7 +59,7 @@ func (c *Cache[T]) List() []T {
 }
 
 // store is the side of a Cache that client-go writes to.
-type store[T Object] struct{ *Cache[T] }
+type store[T client.Object] struct{ *Cache[T] }
 
 func (s store[T]) read(in any) (types.NamespacedName, T) {
 	obj, _ := in.(T)

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
@@ -37,10 +38,7 @@ const (
 )
 
 // Object is an API object with the usual metadata.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
+type Object = client.Object
 
 // record is the stored format. Fields may be added, and none may change.
 type record struct {
