@@ -63,7 +63,7 @@ func (c *Catalog) API() operators.Operand {
 			fallthrough
 		case off > 0:
 			noteRemoved(pass, true)
-			return removed(pass, stateRemoved)
+			return m.removed(pass, stateRemoved)
 		}
 		noteRemoved(pass, false)
 		return m.health(ctx, pass)

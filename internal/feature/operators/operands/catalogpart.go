@@ -32,8 +32,7 @@ func (c *Catalog) Part(controllers *Switch, broker string, healthy Check) operat
 	return func(ctx context.Context, pass *operators.Pass) (health operators.Health) {
 		off, waiting := p.follow(ctx, pass)
 		if off != "" {
-			m.restart()
-			health = removed(pass, off)
+			health = m.removed(pass, off)
 		} else {
 			health = m.health(ctx, pass)
 		}

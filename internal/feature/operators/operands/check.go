@@ -52,7 +52,9 @@ func degrade(h operators.Health, reason string, err error) operators.Health {
 	return h
 }
 
-func removed(pass *operators.Pass, why string) operators.Health {
+// removed reports a part that is off on purpose. Its next start gets a new grace period.
+func (m *monitor) removed(pass *operators.Pass, why string) operators.Health {
+	m.restart()
 	pass.Status.ReadyReplicas = 0
 	return operators.Health{Removed: why}
 }

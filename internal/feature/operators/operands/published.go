@@ -72,8 +72,7 @@ func (r Registry) Operand() operators.Operand {
 		pass.Status.Removed = RegistryRemoved(pass.Spec, pass.Status)
 		var health operators.Health
 		if pass.Status.Removed {
-			m.restart()
-			health = removed(pass, stateRemoved)
+			health = m.removed(pass, stateRemoved)
 		} else {
 			health = m.health(ctx, pass)
 		}
