@@ -34,7 +34,7 @@ type Options struct {
 
 // Setup adds the catalog's controllers.
 func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
-	brokers := &offering.Directory{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Guard: opts.Guard, Namespace: opts.Namespace}
+	brokers := &offering.Directory{Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Guard: opts.Guard, Namespace: opts.Namespace}
 	if err := offering.Setup(ctx, mgr, brokers, opts.Events, opts.Timing); err != nil {
 		return err
 	}

@@ -45,8 +45,9 @@ func secretsOf(c *osb.Client) []string {
 
 // A Directory hands out connections to brokers.
 type Directory struct {
-	// Client reads from the cache, and Live does not.
+	// Client reads all but Secrets from Cache, which has only their metadata. Live reads from the API server.
 	Client client.Client
+	Cache  client.Reader
 	Live   client.Reader
 	// Guard dials the brokers that tenants register.
 	Guard *dialer.Dialer
@@ -87,7 +88,7 @@ func (d *Directory) connect(ctx context.Context, broker sc.Broker, cleaningUp bo
 	secret := SecretMetadata()
 	ref, bearer := broker.AuthSecret()
 	if ref != nil {
-		if err := d.Client.Get(ctx, client.ObjectKey(*ref), secret); client.IgnoreNotFound(err) != nil {
+		if err := d.Cache.Get(ctx, client.ObjectKey(*ref), secret); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 	}
