@@ -6,6 +6,7 @@ import (
 	"context"
 	"embed"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/slipway-project/slipway/internal/feature/catalog/binding"
@@ -34,11 +35,16 @@ type Options struct {
 
 // Setup adds the catalog's controllers.
 func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
-	brokers := &offering.Directory{Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Guard: opts.Guard, Namespace: opts.Namespace}
+	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return err
+	}
+
+	brokers := &offering.Directory{Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: live, Guard: opts.Guard, Namespace: opts.Namespace}
 	if err := offering.Setup(ctx, mgr, brokers, opts.Events, opts.Timing); err != nil {
 		return err
 	}
-	env := &operation.Env{Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Brokers: brokers, Events: opts.Events, Timing: opts.Timing}
+	env := &operation.Env{Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: live, Brokers: brokers, Events: opts.Events, Timing: opts.Timing}
 	if err := instance.Setup(ctx, mgr, env); err != nil {
 		return err
 	}

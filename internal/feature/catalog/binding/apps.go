@@ -22,25 +22,9 @@ import (
 	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
-// uncached is a client that reads live, so that the catalog holds no copy of every app.
-type uncached struct {
-	client.Client
-	live client.Reader
-}
-
-func appsClient(env *operation.Env) client.Client { return uncached{env.Client, env.Live} }
-
-func (u uncached) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	return u.live.Get(ctx, key, obj, opts...)
-}
-
-func (u uncached) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	return u.live.List(ctx, list, opts...)
-}
-
 // rollOut has the apps take up the credentials with this id. If that fails, the status says that it is still to do.
 func (s *subject) rollOut(ctx context.Context, id string) error {
-	waiting, err := bindings.RollOut(ctx, appsClient(s.loop.Env), s.binding, id)
+	waiting, err := bindings.RollOut(ctx, s.loop.Live, s.binding, id)
 	for _, app := range waiting {
 		s.loop.Events.Warning(s.binding, "RolloutWaiting", fmt.Sprintf("%s is paused or updates only on delete, so its pods still have the old credentials", app))
 	}
@@ -54,7 +38,7 @@ func (s *subject) rollOut(ctx context.Context, id string) error {
 
 // releaseApps keeps the attached apps able to start without the Secret. One that refuses the change does not hold up the deletion.
 func (s *subject) releaseApps(ctx context.Context) error {
-	err := bindings.ReleaseAttached(ctx, appsClient(s.loop.Env), s.binding)
+	err := bindings.ReleaseAttached(ctx, s.loop.Live, s.binding)
 	if err != nil && (backoff.Refused(err) || status.Abandoned(s.binding)) {
 		s.loop.Events.Failure(s.binding, "AppStillBound", err.Error())
 		return nil
@@ -93,7 +77,7 @@ func (a *attacher) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 
 	var failures []error
 	for _, attachment := range bindings.Attachments(b) {
-		given, err := bindings.Keep(ctx, appsClient(a.Env), b, attachment)
+		given, err := bindings.Keep(ctx, a.Live, b, attachment)
 		switch {
 		case err != nil:
 			a.Events.Warning(b, "AppNotBound", err.Error())

@@ -18,9 +18,10 @@ import (
 // Env is what the loops and their subjects work with.
 type Env struct {
 	// Client reads all but Secrets from Cache, which has only their metadata. Live reads from the API server.
+	// Apps are read and changed through Live, so that the catalog holds no copy of every app.
 	Client  client.Client
 	Cache   client.Reader
-	Live    client.Reader
+	Live    client.Client
 	Brokers *offering.Directory
 	Events  *events.Recorder
 	Timing  status.Timing
