@@ -13,16 +13,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// Slots limit how many calls are under way at once. Nil is no limit.
+// Slots limit how many calls are under way at once.
 type Slots chan struct{}
 
 // A Call is one request on behalf of one object.
 type Call[R any] struct {
-	uid  types.UID
-	done chan struct{}
-	// leaveQueue ends the wait for a slot, and abort the request too.
-	leaveQueue, abort context.CancelFunc
+	uid   types.UID
+	done  chan struct{}
+	abort context.CancelFunc
 
+	// Withdraw ends the call if it has not begun.
+	Withdraw context.CancelFunc
 	// Reply is the caller's record of the call. It belongs to the call until that is done.
 	Reply R
 	// Withdrawn is true if the call ended without being made.
@@ -39,12 +40,12 @@ func (c *Call[R]) Done() bool {
 	}
 }
 
-// Withdraw ends the call if it has not begun.
-func (c *Call[R]) Withdraw() { c.leaveQueue() }
-
 // A Tracker holds at most one call for each object of a controller. It is a source of that
 // controller's work: an object is reconciled when its call is done.
 type Tracker[R any] struct {
+	// Timeout limits a call from when it has its slot.
+	Timeout time.Duration
+
 	mu    sync.Mutex
 	ctx   context.Context
 	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -69,23 +70,34 @@ func (t *Tracker[R]) Go(obj client.Object, delay time.Duration, slots Slots, rep
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	ctx, abort := context.WithCancel(t.ctx)
-	waiting, leaveQueue := context.WithCancel(ctx)
-	c := &Call[R]{uid: obj.GetUID(), done: make(chan struct{}), leaveQueue: leaveQueue, abort: abort, Reply: reply}
+	waiting, withdraw := context.WithCancel(ctx)
+	c := &Call[R]{uid: obj.GetUID(), done: make(chan struct{}), abort: abort, Withdraw: withdraw, Reply: reply}
 	t.calls[key] = c
 
 	go func() {
 		defer abort()
 		c.Withdrawn = !slots.take(waiting, delay)
 		if !c.Withdrawn {
+			ctx, cancel := context.WithTimeout(ctx, t.Timeout)
+			defer cancel()
 			send(ctx, &c.Reply)
-			slots.give()
+			<-slots
 		}
 
 		if t.ctx.Err() == nil { // A call that was cut off by a shutdown has no reply to record.
 			close(c.done)
-			t.queue.Add(reconcile.Request{NamespacedName: key})
+			t.Enqueue(key)
 		}
 	}()
+}
+
+// Enqueue has an object reconciled. Before Start it does nothing, as all objects are reconciled then.
+func (t *Tracker[R]) Enqueue(key client.ObjectKey) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.queue != nil {
+		t.queue.Add(reconcile.Request{NamespacedName: key})
+	}
 }
 
 // Of returns the call of obj, or nil. That of an earlier object of the same name is dropped.
@@ -117,8 +129,8 @@ func (s Slots) take(ctx context.Context, delay time.Duration) bool {
 	case <-time.After(delay):
 	case <-ctx.Done():
 	}
-	if s == nil || ctx.Err() != nil {
-		return ctx.Err() == nil
+	if ctx.Err() != nil {
+		return false
 	}
 
 	select {
@@ -126,11 +138,5 @@ func (s Slots) take(ctx context.Context, delay time.Duration) bool {
 		return true
 	case <-ctx.Done():
 		return false
-	}
-}
-
-func (s Slots) give() {
-	if s != nil {
-		<-s
 	}
 }

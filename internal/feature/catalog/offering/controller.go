@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -41,7 +39,6 @@ type controller struct {
 	timing status.Timing
 	writer status.Writer
 	calls  calls.Tracker[fetch]
-	queue  atomic.Pointer[workqueue.TypedRateLimitingInterface[reconcile.Request]]
 
 	last     sync.Map // from a broker's key to its last recorded fetch
 	outdated sync.Map // the keys of brokers whose catalog is known to have changed
@@ -181,9 +178,8 @@ func (c *controller) launch(broker sc.Broker, conn *Connection, last fetch) {
 	last.uid, last.generation, last.via, last.err = broker.GetUID(), broker.GetGeneration(), conn.Client, nil
 	c.last.Store(client.ObjectKeyFromObject(broker), last)
 	broker = broker.DeepCopyObject().(sc.Broker)
-	c.calls.Go(broker, 0, nil, last, func(ctx context.Context, f *fetch) {
-		ctx, cancel := context.WithTimeout(ctx, c.timing.Call)
-		defer cancel()
+	ownSlot := make(calls.Slots, 1) // The catalog does not wait behind the broker's other calls.
+	c.calls.Go(broker, 0, ownSlot, last, func(ctx context.Context, f *fetch) {
 		catalog, err := conn.Catalog(ctx, request)
 		if errors.Is(err, osb.ErrNotModified) && request.ETag != "" {
 			catalog, err = f.catalog, nil

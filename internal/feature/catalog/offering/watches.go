@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	crcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
@@ -13,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
@@ -26,18 +24,14 @@ func Setup(ctx context.Context, mgr manager.Manager, directory *Directory, recor
 		return err
 	}
 	c := &controller{Directory: directory, events: recorder, timing: timing, writer: status.Writer{Client: directory.Client}}
-	directory.relist = c.relist
+	c.calls.Timeout, directory.relist = timing.Call, c.relist
 	b := builder.ControllerManagedBy(mgr).Named("servicebroker").
 		WithOptions(crcontroller.Options{MaxConcurrentReconciles: 4}).
 		Watches(&sc.ClusterServiceBroker{}, &handler.EnqueueRequestForObject{}).
 		Watches(&sc.ServiceBroker{}, &handler.EnqueueRequestForObject{}).
 		Watches(&sc.ServiceInstance{}, handler.EnqueueRequestsFromMapFunc(c.waitingForInstance)).
 		WatchesMetadata(SecretMetadata(), handler.EnqueueRequestsFromMapFunc(c.usingSecret)).
-		WatchesRawSource(&c.calls).
-		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-			c.queue.Store(&queue)
-			return nil
-		}))
+		WatchesRawSource(&c.calls)
 	for _, kind := range []client.Object{&sc.ClusterServiceClass{}, &sc.ServiceClass{}, &sc.ClusterServicePlan{}, &sc.ServicePlan{}} {
 		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, entry client.Object) []reconcile.Request {
 			return []reconcile.Request{{NamespacedName: Scope(entry.GetNamespace()).Key(entry.(sc.Offering).BrokerName())}}
@@ -62,9 +56,7 @@ const secretIndex = "secret"
 // relist has a catalog fetched, whether or not it is due.
 func (c *controller) relist(key client.ObjectKey) {
 	c.outdated.Store(key, true)
-	if queue := c.queue.Load(); queue != nil {
-		(*queue).Add(reconcile.Request{NamespacedName: key})
-	}
+	c.calls.Enqueue(key)
 }
 
 // waitingForInstance returns an instance's broker if that, or a plan of it, may be waiting to go.

@@ -201,8 +201,6 @@ func (t *pass) launch(kind Kind, broker *offering.Connection, again bool, call f
 	t.set(words.Condition, words.Condition == sc.ConditionOrphanMitigation, words.InFlight, "Asking the broker to "+words.Action+t.lastFailure())
 	t.then(func() {
 		t.calls.Go(t.obj, 0, broker.Slots, reply{kind: kind, broker: broker, again: again}, func(ctx context.Context, r *reply) {
-			ctx, cancel := context.WithTimeout(ctx, t.Timing.Call)
-			defer cancel()
 			r.result, r.err = call(ctx)
 		})
 	})

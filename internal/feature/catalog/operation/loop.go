@@ -35,7 +35,7 @@ type Loop struct {
 
 // NewLoop returns a loop over the objects of the empty subjects that subject returns.
 func NewLoop(env *Env, subject func() Subject) *Loop {
-	return &Loop{Env: env, Writer: status.Writer{Client: env.Client}, subject: subject}
+	return &Loop{Env: env, Writer: status.Writer{Client: env.Client}, subject: subject, calls: calls.Tracker[reply]{Timeout: env.Timing.Call}}
 }
 
 // Builder returns the loop's controller, for the caller to add its watches and complete.

@@ -32,8 +32,6 @@ func (t *pass) poll(ctx context.Context, pause time.Duration, before streak) err
 
 	t.then(func() {
 		t.calls.Go(t.obj, min(pause, time.Until(r.deadline)), at.Broker.Slots, r, func(ctx context.Context, r *reply) {
-			ctx, cancel := context.WithTimeout(ctx, t.Timing.Call)
-			defer cancel()
 			if !ended {
 				r.last, r.err = at.Broker.LastOperation(ctx, request)
 			}
