@@ -5,10 +5,11 @@ import (
 	"errors"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/planschema"
 	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
+	"github.com/slipway-project/slipway/internal/feature/catalog/parameters"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 )
 
@@ -41,10 +42,8 @@ func (r *review) instance(ctx context.Context, inst, old *sc.ServiceInstance) er
 	// The controller's own write, which only fills in the references, leaves the user as it is.
 	if r.creating || !equality.Semantic.DeepEqual(spec, &old.Spec) {
 		spec.UserInfo = r.user
-		for _, source := range spec.ParametersFrom {
-			if err := r.mayRead(ctx, client.ObjectKey{Namespace: inst.Namespace, Name: source.SecretKeyRef.Name}); err != nil {
-				return err
-			}
+		if err := r.mayRead(ctx, parameters.Sources(inst.Namespace, &spec.RequestSpec)...); err != nil {
+			return err
 		}
 	}
 	return r.resolve(ctx, inst, old, plan != oldPlan)
@@ -71,11 +70,7 @@ func (r *review) resolve(ctx context.Context, inst, old *sc.ServiceInstance, new
 	}
 	offering.SetRefs(inst, class.GetName(), plan.GetName())
 	if _, named := offering.Selectors(inst); named == (offering.Selector{}) {
-		if offering.ScopeOf(inst) == offering.Cluster {
-			inst.Spec.ClusterServicePlanExternalName = plan.OfferingSpec().ExternalName
-		} else {
-			inst.Spec.ServicePlanExternalName = plan.OfferingSpec().ExternalName
-		}
+		planschema.SetPlan(&inst.Spec.PlanReference, plan)
 	}
 	return nil
 }

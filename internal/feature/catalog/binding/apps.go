@@ -46,14 +46,10 @@ func (s *subject) releaseApps(ctx context.Context) error {
 	return err
 }
 
-func appKey(namespace string, app bindings.App) string {
-	return "app " + namespace + "/" + app.String()
-}
-
 // An attacher gives a binding's attached apps its credentials: once they are there, and again when a
 // rollback or a replaced manifest has taken them away.
 type attacher struct {
-	*operation.Env
+	*operation.Loop
 	mgr        manager.Manager
 	controller controller.Controller
 
@@ -61,8 +57,8 @@ type attacher struct {
 	watched map[string]bool
 }
 
-func setupAttacher(mgr manager.Manager, env *operation.Env) (err error) {
-	a := &attacher{Env: env, mgr: mgr, watched: map[string]bool{}}
+func setupAttacher(mgr manager.Manager, loop *operation.Loop) (err error) {
+	a := &attacher{Loop: loop, mgr: mgr, watched: map[string]bool{}}
 	attached := predicate.NewPredicateFuncs(func(b client.Object) bool { return b.GetAnnotations()[bindings.AppsAnnotation] != "" })
 
 	a.controller, err = builder.ControllerManagedBy(mgr).Named("servicebinding-apps").For(&sc.ServiceBinding{}, builder.WithPredicates(attached)).Build(a)
@@ -99,14 +95,9 @@ func (a *attacher) watch(app bindings.App) error {
 
 	kind := &metav1.PartialObjectMetadata{}
 	kind.SetGroupVersionKind(app.GroupVersionKind())
-	concerned := a.Concerned(
-		func() client.ObjectList { return &sc.ServiceBindingList{} },
-		func(changed client.Object) string {
-			return appKey(changed.GetNamespace(), bindings.App{Kind: app.Kind, Name: changed.GetName()})
-		})
 	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{})
 
-	err := a.controller.Watch(source.Kind[client.Object](a.mgr.GetCache(), kind, concerned, edited))
+	err := a.controller.Watch(source.Kind[client.Object](a.mgr.GetCache(), kind, a.EnqueueDependents(app.Kind), edited))
 	a.watched[app.Kind] = err == nil
 	return err
 }

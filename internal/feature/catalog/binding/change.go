@@ -160,10 +160,8 @@ func (s *subject) begin(ctx context.Context, request *osb.BindRequest) error {
 	holds := func(binding client.Object) bool {
 		return binding.(*sc.ServiceBinding).Status.UnbindStatus == sc.CleanupRequired
 	}
-	if !holds(s.binding) {
-		if err := s.loop.CheckID(ctx, s.binding, request.BindingID, &sc.ServiceBindingList{}, holds); err != nil {
-			return err
-		}
+	if err := s.loop.CheckID(ctx, s.binding, request.BindingID, holds); err != nil {
+		return err
 	}
 	if err := s.checkSources(ctx); err != nil {
 		return err

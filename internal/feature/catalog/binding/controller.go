@@ -7,60 +7,50 @@ import (
 	"context"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	bindings "github.com/slipway-project/slipway/internal/domain/binding"
-	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
 	"github.com/slipway-project/slipway/internal/feature/catalog/operation"
+	"github.com/slipway-project/slipway/internal/feature/catalog/parameters"
 )
 
 // Setup adds the controller of bindings.
 func Setup(ctx context.Context, mgr manager.Manager, env *operation.Env) error {
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &sc.ServiceBinding{}, operation.Index, dependencies); err != nil {
+	loop := operation.NewLoop(env, &sc.ServiceBindingList{}, func(loop *operation.Loop) operation.Subject {
+		return &subject{loop: loop, binding: &sc.ServiceBinding{}}
+	})
+	b, err := loop.Builder(ctx, mgr, dependencies)
+	if err != nil {
 		return err
 	}
-	if err := setupAttacher(mgr, env); err != nil {
+	if err := setupAttacher(mgr, loop); err != nil {
 		return err
 	}
-
-	var loop *operation.Loop
-	loop = operation.NewLoop(env, func() operation.Subject { return &subject{loop: loop, binding: &sc.ServiceBinding{}} })
-	concerned := func(key func(namespace, name string) string) handler.EventHandler {
-		return env.Concerned(
-			func() client.ObjectList { return &sc.ServiceBindingList{} },
-			func(changed client.Object) string { return key(changed.GetNamespace(), changed.GetName()) })
-	}
-	return loop.Builder(mgr).
-		Watches(&sc.ServiceInstance{}, concerned(instanceKey)).
-		WatchesMetadata(offering.SecretMetadata(), concerned(operation.SecretKey)).
-		Complete(loop)
+	return b.Watches(&sc.ServiceInstance{}, loop.EnqueueDependents(instanceKind)).Complete(loop)
 }
 
-func instanceKey(namespace, name string) string { return "instance " + namespace + "/" + name }
+const instanceKind = "ServiceInstance"
+
+func instanceKey(binding *sc.ServiceBinding) client.ObjectKey {
+	return client.ObjectKey{Namespace: binding.Namespace, Name: binding.Spec.InstanceRef.Name}
+}
 
 func dependencies(obj client.Object) []string {
 	binding := obj.(*sc.ServiceBinding)
-	keys := []string{
-		instanceKey(binding.Namespace, binding.Spec.InstanceRef.Name), operation.SecretKey(binding.Namespace, binding.Spec.SecretName),
-		operation.IDKey(binding.Spec.ExternalID), operation.IDKey(binding.Status.ExternalID),
-	}
-	for _, secret := range SecretsRead(binding) {
-		keys = append(keys, operation.SecretKey(secret.Namespace, secret.Name))
+	keys := []string{operation.Key(instanceKind, instanceKey(binding)), operation.IDKey(binding.Spec.ExternalID), operation.IDKey(binding.Status.ExternalID)}
+	for _, secret := range append(SecretsRead(binding), secretKey(binding)) {
+		keys = append(keys, operation.Key(operation.Secret, secret))
 	}
 	for _, attachment := range bindings.Attachments(binding) {
-		keys = append(keys, appKey(binding.Namespace, attachment.App))
+		keys = append(keys, operation.Key(attachment.App.Kind, client.ObjectKey{Namespace: binding.Namespace, Name: attachment.App.Name}))
 	}
 	return keys
 }
 
 // SecretsRead returns the Secrets whose contents a binding passes on.
 func SecretsRead(binding *sc.ServiceBinding) []client.ObjectKey {
-	var secrets []client.ObjectKey
-	for _, source := range binding.Spec.ParametersFrom {
-		secrets = append(secrets, client.ObjectKey{Namespace: binding.Namespace, Name: source.SecretKeyRef.Name})
-	}
+	secrets := parameters.Sources(binding.Namespace, &binding.Spec.RequestSpec)
 	for _, transform := range binding.Spec.SecretTransforms {
 		if transform.AddKeysFrom != nil {
 			secrets = append(secrets, sourceKey(binding, transform.AddKeysFrom))

@@ -27,8 +27,8 @@ const (
 	changedBy = sc.GroupName + "/changed-by"
 )
 
-func (s *subject) secretKey() client.ObjectKey {
-	return client.ObjectKey{Namespace: s.binding.Namespace, Name: s.binding.Spec.SecretName}
+func secretKey(binding *sc.ServiceBinding) client.ObjectKey {
+	return client.ObjectKey{Namespace: binding.Namespace, Name: binding.Spec.SecretName}
 }
 
 // owns reports whether a Secret is this binding's. It still is after its owner reference was taken
@@ -48,7 +48,7 @@ func (s *subject) foreignSecret() error {
 func (s *subject) checkSecret(ctx context.Context) (intact bool, err error) {
 	look := func(from client.Reader) (bool, error) {
 		secret := offering.SecretMetadata()
-		if err := from.Get(ctx, s.secretKey(), secret); err != nil {
+		if err := from.Get(ctx, secretKey(s.binding), secret); err != nil {
 			return false, client.IgnoreNotFound(err)
 		}
 		if !s.owns(secret) {
@@ -73,7 +73,7 @@ func (s *subject) store(ctx context.Context, id string, result operation.Result)
 	}
 
 	secret := &corev1.Secret{}
-	switch err := s.loop.Live.Get(ctx, s.secretKey(), secret); {
+	switch err := s.loop.Live.Get(ctx, secretKey(s.binding), secret); {
 	case client.IgnoreNotFound(err) != nil:
 		return false, fmt.Errorf("reading Secret %s: %w", s.binding.Spec.SecretName, err)
 	case err == nil && !s.owns(secret):
@@ -165,7 +165,7 @@ func (s *subject) Release(ctx context.Context) error {
 	}
 
 	secret := offering.SecretMetadata()
-	if err := s.loop.Live.Get(ctx, s.secretKey(), secret); err != nil || !metav1.IsControlledBy(secret, s.binding) {
+	if err := s.loop.Live.Get(ctx, secretKey(s.binding), secret); err != nil || !metav1.IsControlledBy(secret, s.binding) {
 		return client.IgnoreNotFound(err)
 	}
 	return client.IgnoreNotFound(s.loop.Client.Delete(ctx, secret, client.Preconditions{ResourceVersion: new(secret.ResourceVersion)}))

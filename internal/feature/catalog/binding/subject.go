@@ -87,7 +87,7 @@ func (s *subject) Holdings() operation.Holdings {
 // instance returns the binding's instance, or a Problem if that is gone or is now another of the same name.
 func (s *subject) instance(ctx context.Context, from client.Reader) (*sc.ServiceInstance, error) {
 	inst, name, boundTo := &sc.ServiceInstance{}, s.binding.Spec.InstanceRef.Name, s.binding.Status.InstanceExternalID
-	switch err := from.Get(ctx, client.ObjectKey{Namespace: s.binding.Namespace, Name: name}, inst); {
+	switch err := from.Get(ctx, instanceKey(s.binding), inst); {
 	case apierrors.IsNotFound(err):
 		return nil, status.Problemf(reasonNoInstance, "instance %q does not exist", name)
 	case err != nil:
@@ -251,7 +251,7 @@ func (s *subject) Detached(ctx context.Context) (bool, error) {
 // Secrets are the binding's and its instance's parameters from Secrets, and the credentials in use.
 func (s *subject) Secrets(ctx context.Context) ([]string, error) {
 	inst := &sc.ServiceInstance{}
-	if err := s.loop.Client.Get(ctx, client.ObjectKey{Namespace: s.binding.Namespace, Name: s.binding.Spec.InstanceRef.Name}, inst); client.IgnoreNotFound(err) != nil {
+	if err := s.loop.Client.Get(ctx, instanceKey(s.binding), inst); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	found, err := parameters.Secrets(ctx, s.loop.Live, s.binding.Namespace, slices.Concat(s.binding.Spec.ParametersFrom, inst.Spec.ParametersFrom))
@@ -260,7 +260,7 @@ func (s *subject) Secrets(ctx context.Context) ([]string, error) {
 	}
 
 	var secret corev1.Secret
-	if err := s.loop.Live.Get(ctx, s.secretKey(), &secret); client.IgnoreNotFound(err) != nil {
+	if err := s.loop.Live.Get(ctx, secretKey(s.binding), &secret); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	if s.owns(&secret) {

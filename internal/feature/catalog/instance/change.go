@@ -156,10 +156,8 @@ func (s *subject) provision(ctx context.Context, o order) (*operation.Change, er
 		holds := func(inst client.Object) bool {
 			return inst.(*sc.ServiceInstance).Status.DeprovisionStatus == sc.CleanupRequired
 		}
-		if !holds(s.inst) {
-			if err := s.loop.CheckID(ctx, s.inst, request.InstanceID, &sc.ServiceInstanceList{}, holds); err != nil {
-				return err
-			}
+		if err := s.loop.CheckID(ctx, s.inst, request.InstanceID, holds); err != nil {
+			return err
 		}
 		st := &s.inst.Status
 		st.DeprovisionStatus, st.DefaultProvisionParameters = sc.CleanupRequired, o.defaults

@@ -14,27 +14,40 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 )
 
-// Index is the one field index of instances and of bindings. An object has a key in it for each
+// index is the one field index of instances and of bindings. An object has a key in it for each
 // thing that it depends on.
-const Index = "depends"
+const index = "depends"
 
-// SecretKey is the key of the objects that read or own a Secret.
-func SecretKey(namespace, name string) string { return "secret " + namespace + "/" + name }
+// Secret is the kind in the keys of the objects that read or own a Secret.
+const Secret = "Secret"
+
+// Key is the key of the objects that depend on one other object.
+func Key(kind string, name client.ObjectKey) string { return kind + " " + name.String() }
 
 // IDKey is the key of the objects that claim an id at a broker.
 func IDKey(id string) string { return "id " + id }
 
-// Concerned returns an event handler that wakes the objects under the key of what has changed.
-func (e *Env) Concerned(list func() client.ObjectList, key func(client.Object) string) handler.EventHandler {
+// Dependents returns a request for each of the loop's objects that has a key.
+func (l *Loop) Dependents(ctx context.Context, key string) []reconcile.Request {
+	return offering.Requests(ctx, l.Client, l.newList(), client.MatchingFields{index: key})
+}
+
+// EnqueueDependents returns the event handler for a kind that the loop's objects depend on.
+func (l *Loop) EnqueueDependents(kind string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []reconcile.Request {
-		return offering.Requests(ctx, e.Client, list(), client.MatchingFields{Index: key(changed)})
+		return l.Dependents(ctx, Key(kind, client.ObjectKeyFromObject(changed)))
 	})
 }
 
 // CheckID returns a Problem if another object has a better claim to the id that obj would use.
 // Ids can be chosen, so without this one project could reach another's service through the broker.
-func (e *Env) CheckID(ctx context.Context, obj client.Object, id string, list client.ObjectList, holds func(client.Object) bool) error {
-	if err := e.Client.List(ctx, list, client.MatchingFields{Index: IDKey(id)}, client.UnsafeDisableDeepCopy); err != nil {
+func (l *Loop) CheckID(ctx context.Context, obj client.Object, id string, holds func(client.Object) bool) error {
+	if holds(obj) {
+		return nil
+	}
+
+	list := l.newList()
+	if err := l.Client.List(ctx, list, client.MatchingFields{index: IDKey(id)}, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	age := func(o client.Object) string {

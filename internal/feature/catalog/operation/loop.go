@@ -16,6 +16,7 @@ import (
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/feature/catalog/calls"
+	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 	"github.com/slipway-project/slipway/internal/kube/events"
 )
@@ -29,19 +30,26 @@ type Loop struct {
 	// Writer is also for the subjects' own writes.
 	Writer status.Writer
 
-	subject func() Subject
+	subject func(*Loop) Subject
+	list    client.ObjectList
 	calls   calls.Tracker[reply]
 }
 
-// NewLoop returns a loop over the objects of the empty subjects that subject returns.
-func NewLoop(env *Env, subject func() Subject) *Loop {
-	return &Loop{Env: env, Writer: status.Writer{Client: env.Client}, subject: subject, calls: calls.Tracker[reply]{Timeout: env.Timing.Call}}
+// NewLoop returns a loop over the objects of the empty subjects that subject returns. list is an empty list of their kind.
+func NewLoop(env *Env, list client.ObjectList, subject func(*Loop) Subject) *Loop {
+	return &Loop{Env: env, Writer: status.Writer{Client: env.Client}, subject: subject, list: list, calls: calls.Tracker[reply]{Timeout: env.Timing.Call}}
 }
 
-// Builder returns the loop's controller, for the caller to add its watches and complete.
-func (l *Loop) Builder(mgr manager.Manager) *builder.Builder {
-	return builder.ControllerManagedBy(mgr).For(l.subject().Object()).WatchesRawSource(&l.calls).
+func (l *Loop) newList() client.ObjectList { return l.list.DeepCopyObject().(client.ObjectList) }
+
+// Builder indexes the loop's objects by the keys of what they depend on. It returns their controller,
+// for the caller to add its watches and complete.
+func (l *Loop) Builder(ctx context.Context, mgr manager.Manager, dependencies client.IndexerFunc) (*builder.Builder, error) {
+	obj := l.subject(l).Object()
+	b := builder.ControllerManagedBy(mgr).For(obj).WatchesRawSource(&l.calls).
+		WatchesMetadata(offering.SecretMetadata(), l.EnqueueDependents(Secret)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers})
+	return b, mgr.GetFieldIndexer().IndexField(ctx, obj, index, dependencies)
 }
 
 // A pass is one reconciliation of one object. It changes the status in memory, and does what depends on
@@ -62,7 +70,7 @@ type pass struct {
 
 // Reconcile implements reconcile.Reconciler.
 func (l *Loop) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	subject := l.subject()
+	subject := l.subject(l)
 	t := &pass{Loop: l, Subject: subject, obj: subject.Object(), st: subject.Status()}
 	if err := l.Client.Get(ctx, req.NamespacedName, t.obj); err != nil {
 		if apierrors.IsNotFound(err) {

@@ -74,6 +74,14 @@ func Build(ctx context.Context, live client.Reader, namespace string, spec *sc.R
 	return set, nil
 }
 
+// Sources returns the Secrets that a spec takes parameters from.
+func Sources(namespace string, spec *sc.RequestSpec) (secrets []client.ObjectKey) {
+	for _, source := range spec.ParametersFrom {
+		secrets = append(secrets, client.ObjectKey{Namespace: namespace, Name: source.SecretKeyRef.Name})
+	}
+	return secrets
+}
+
 // CheckSize returns a Problem if encoded parameters are too large.
 func CheckSize(data []byte) error { return problem(planschema.CheckSize(data)) }
 
