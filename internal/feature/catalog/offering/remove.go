@@ -55,10 +55,10 @@ func (c *controller) remove(ctx context.Context, broker sc.Broker) error {
 
 // users returns the instances that a broker holds. The cache is not trusted to say that there are none.
 func (c *controller) users(ctx context.Context, broker sc.Broker) ([]sc.ServiceInstance, error) {
-	if cached, err := Instances(ctx, c.Client, UseOf(broker)); err != nil || len(cached) > 0 {
+	if cached, err := c.instancesUsing(ctx, useOf(broker)); err != nil || len(cached) > 0 {
 		return cached, err
 	}
 	var live sc.ServiceInstanceList
 	err := c.Live.List(ctx, &live, client.InNamespace(broker.GetNamespace()), client.MatchingFields{"status.brokerName": broker.GetName()})
-	return slices.DeleteFunc(live.Items, func(inst sc.ServiceInstance) bool { return !slices.Contains(uses(&inst), UseOf(broker)) }), err
+	return slices.DeleteFunc(live.Items, func(inst sc.ServiceInstance) bool { return !slices.Contains(uses(&inst), useOf(broker)) }), err
 }

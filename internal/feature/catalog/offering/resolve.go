@@ -74,14 +74,14 @@ func Resolve(ctx context.Context, cache client.Reader, inst *sc.ServiceInstance)
 		return o != nil && (offered(o) || inst.Status.DeprovisionStatus == sc.CleanupRequired)
 	}
 
-	class, err := s.Class(ctx, cache, classRef)
+	class, err := s.class(ctx, cache, classRef)
 	if err == nil && !usable(class) {
 		class, err = s.findClass(ctx, cache, wantedClass)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	plan, err := s.Plan(ctx, cache, planRef)
+	plan, err := s.plan(ctx, cache, planRef)
 	if err == nil && (!usable(plan) || !belongs(plan, class)) {
 		plan, err = s.findPlan(ctx, cache, class, wantedPlan)
 	}
@@ -94,7 +94,7 @@ func belongs(plan sc.Plan, class sc.Class) bool {
 }
 
 func (s Scope) findClass(ctx context.Context, cache client.Reader, wanted Selector) (sc.Class, error) {
-	all, err := s.classes(ctx, cache, func(sc.Class) bool { return true })
+	all, err := List[sc.Class](ctx, cache, s.classList(), client.InNamespace(s))
 	if err != nil {
 		return nil, err
 	}
@@ -112,10 +112,12 @@ func (s Scope) findClass(ctx context.Context, cache client.Reader, wanted Select
 }
 
 func (s Scope) findPlan(ctx context.Context, cache client.Reader, class sc.Class, wanted Selector) (sc.Plan, error) {
-	all, err := s.plans(ctx, cache, func(p sc.Plan) bool { return belongs(p, class) })
+	all, err := List[sc.Plan](ctx, cache, s.planList(), client.InNamespace(s))
 	if err != nil {
 		return nil, err
 	}
+	all = slices.DeleteFunc(all, func(p sc.Plan) bool { return !belongs(p, class) })
+
 	const reason = "ReferencesNonexistentServicePlan"
 	className := class.OfferingSpec().ExternalName
 	switch found := choose(all, wanted); {
@@ -163,11 +165,11 @@ func enumerate[T any](all []T, name func(T) string) string {
 
 // Held returns the class and plan that an instance has at its broker. Either may be gone.
 func Held(ctx context.Context, cache client.Reader, inst *sc.ServiceInstance) (sc.Class, sc.Plan, error) {
-	class, err := ScopeOf(inst).Class(ctx, cache, ObjectName(inst.Status.ClassExternalID))
+	class, err := ScopeOf(inst).class(ctx, cache, ObjectName(inst.Status.ClassExternalID))
 	if err != nil {
 		return nil, nil, err
 	}
-	plan, err := ScopeOf(inst).Plan(ctx, cache, ObjectName(HeldPlanID(inst)))
+	plan, err := ScopeOf(inst).plan(ctx, cache, ObjectName(HeldPlanID(inst)))
 	return class, plan, err
 }
 

@@ -44,14 +44,15 @@ func ParseRestrictions(broker sc.Broker) (parsed Restrictions, err error) {
 
 func parseRules(texts []string, example sc.Offering) ([]rule, error) {
 	var rules []rule
+	fields := slices.Sorted(maps.Keys(testable(example)))
 	for _, text := range texts {
 		for rest := text; rest != ""; {
 			match := ruleSyntax.FindStringSubmatch(rest)
 			if match == nil {
 				return nil, fmt.Errorf(`%q is not a rule such as "spec.externalName in (a, b)"; the operators are ==, !=, in and notin`, text)
 			}
-			if _, known := testable(example)[match[1]]; !known {
-				return nil, fmt.Errorf("%q tests an unknown field; the fields are %s", text, fieldNames(example))
+			if !slices.Contains(fields, match[1]) {
+				return nil, fmt.Errorf("%q tests an unknown field; the fields are %s", text, strings.Join(fields, ", "))
 			}
 			r := rule{field: match[1], negated: match[2] == "!=" || match[4] == "notin"}
 			for value := range strings.SplitSeq(match[3]+match[5], ",") {
@@ -71,10 +72,6 @@ func testable(o sc.Offering) map[string]string {
 		fields[Scope(o.GetNamespace()).field()+"Class.name"] = plan.ClassName()
 	}
 	return fields
-}
-
-func fieldNames(o sc.Offering) string {
-	return enumerate(slices.Collect(maps.Keys(testable(o))), func(name string) string { return name })
 }
 
 func (r Restrictions) allow(o sc.Offering) bool {

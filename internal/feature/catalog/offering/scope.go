@@ -64,13 +64,13 @@ func (s Scope) newPlan(name, broker, class string, spec sc.PlanSpec) sc.Plan {
 		&sc.ServicePlan{ObjectMeta: object, Spec: sc.ServicePlanSpec{PlanSpec: spec, ServiceBrokerName: broker, ServiceClassRef: ref}})
 }
 
-// Class returns the class whose object has this name, or nil.
-func (s Scope) Class(ctx context.Context, cache client.Reader, name string) (sc.Class, error) {
+// class returns the class whose object has this name, or nil.
+func (s Scope) class(ctx context.Context, cache client.Reader, name string) (sc.Class, error) {
 	return get(ctx, cache, s.Key(name), pick[sc.Class](s, &sc.ClusterServiceClass{}, &sc.ServiceClass{}))
 }
 
-// Plan returns the plan whose object has this name, or nil.
-func (s Scope) Plan(ctx context.Context, cache client.Reader, name string) (sc.Plan, error) {
+// plan returns the plan whose object has this name, or nil.
+func (s Scope) plan(ctx context.Context, cache client.Reader, name string) (sc.Plan, error) {
 	return get(ctx, cache, s.Key(name), pick[sc.Plan](s, &sc.ClusterServicePlan{}, &sc.ServicePlan{}))
 }
 
@@ -84,28 +84,24 @@ func get[T client.Object](ctx context.Context, cache client.Reader, key client.O
 	return into, nil
 }
 
-// classes returns the cache's own objects, which must not be changed.
-func (s Scope) classes(ctx context.Context, cache client.Reader, keep func(sc.Class) bool) ([]sc.Class, error) {
-	return list(ctx, cache, s, pick[client.ObjectList](s, &sc.ClusterServiceClassList{}, &sc.ServiceClassList{}), keep)
+func (s Scope) classList() client.ObjectList {
+	return pick[client.ObjectList](s, &sc.ClusterServiceClassList{}, &sc.ServiceClassList{})
 }
 
-// plans returns the cache's own objects, which must not be changed.
-func (s Scope) plans(ctx context.Context, cache client.Reader, keep func(sc.Plan) bool) ([]sc.Plan, error) {
-	return list(ctx, cache, s, pick[client.ObjectList](s, &sc.ClusterServicePlanList{}, &sc.ServicePlanList{}), keep)
+func (s Scope) planList() client.ObjectList {
+	return pick[client.ObjectList](s, &sc.ClusterServicePlanList{}, &sc.ServicePlanList{})
 }
 
-func list[T client.Object](ctx context.Context, cache client.Reader, s Scope, all client.ObjectList, keep func(T) bool) ([]T, error) {
-	if err := cache.List(ctx, all, client.InNamespace(s), client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing %T: %w", all, err)
+// List returns the cache's own objects, which must not be changed.
+func List[T client.Object](ctx context.Context, cache client.Reader, list client.ObjectList, which client.ListOption) (items []T, err error) {
+	if err := cache.List(ctx, list, which, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing %T: %w", list, err)
 	}
-	var kept []T
-	err := meta.EachListItem(all, func(obj runtime.Object) error {
-		if item := obj.(T); keep(item) {
-			kept = append(kept, item)
-		}
+	err = meta.EachListItem(list, func(obj runtime.Object) error {
+		items = append(items, obj.(T))
 		return nil
 	})
-	return kept, err
+	return items, err
 }
 
 // PlanID returns the id of the plan in a request's properties, which may be nil.

@@ -95,7 +95,7 @@ func (c *controller) put(ctx context.Context, broker sc.Broker, entry sc.Offerin
 	owner.BlockOwnerDeletion = nil
 	wanted.SetOwnerReferences([]metav1.OwnerReference{*owner})
 	if plan, ok := entry.(sc.Plan); ok && stored == nil {
-		if class, _ := Scope(plan.GetNamespace()).Class(ctx, c.Client, plan.ClassName()); class != nil && class.BrokerName() != broker.GetName() {
+		if class, _ := Scope(plan.GetNamespace()).class(ctx, c.Client, plan.ClassName()); class != nil && class.BrokerName() != broker.GetName() {
 			return takenBy(class)
 		}
 	}
@@ -146,19 +146,12 @@ func (c *controller) flag(ctx context.Context, entry sc.Offering, removed bool) 
 // owned returns the plans and then the classes that came from a broker's catalog. They are the
 // cache's own objects.
 func (c *controller) owned(ctx context.Context, broker sc.Broker) ([]sc.Offering, error) {
-	var owned []sc.Offering
-	collect := func(entry sc.Offering) bool {
-		if metav1.IsControlledBy(entry, broker) {
-			owned = append(owned, entry)
-		}
-		return false
-	}
 	s := Scope(broker.GetNamespace())
-	if _, err := s.plans(ctx, c.Client, func(p sc.Plan) bool { return collect(p) }); err != nil {
-		return nil, err
-	}
-	_, err := s.classes(ctx, c.Client, func(c sc.Class) bool { return collect(c) })
-	return owned, err
+	plans, plansErr := List[sc.Offering](ctx, c.Client, s.planList(), client.InNamespace(s))
+	classes, classesErr := List[sc.Offering](ctx, c.Client, s.classList(), client.InNamespace(s))
+
+	foreign := func(entry sc.Offering) bool { return !metav1.IsControlledBy(entry, broker) }
+	return slices.DeleteFunc(append(plans, classes...), foreign), errors.Join(plansErr, classesErr)
 }
 
 // prune deletes the withdrawn entries that no instance uses, and counts those on offer.
@@ -172,7 +165,7 @@ func (c *controller) prune(ctx context.Context, broker sc.Broker) (onOffer int, 
 			onOffer++
 			continue
 		}
-		users, err := Instances(ctx, c.Client, UseOf(entry))
+		users, err := c.instancesUsing(ctx, useOf(entry))
 		if err == nil && len(users) == 0 {
 			err = c.Client.Delete(ctx, entry, client.Preconditions{ResourceVersion: new(entry.GetResourceVersion())})
 		}

@@ -11,31 +11,31 @@ import (
 
 const usesIndex = "uses"
 
-// A Use is a class, plan or broker that instances depend on.
-type Use struct {
+// A use is a class, plan or broker that instances depend on.
+type use struct {
 	noun string
 	key  client.ObjectKey
 }
 
-// UseOf returns the Use of a class, plan or broker.
-func UseOf(obj client.Object) Use {
+// useOf returns the use of a class, plan or broker.
+func useOf(obj client.Object) use {
 	if entry, ok := obj.(sc.Offering); ok {
-		return Use{noun(entry), client.ObjectKeyFromObject(obj)}
+		return use{noun(entry), client.ObjectKeyFromObject(obj)}
 	}
-	return Use{"broker", client.ObjectKeyFromObject(obj)}
+	return use{"broker", client.ObjectKeyFromObject(obj)}
 }
 
-func (u Use) String() string { return u.noun + " " + u.key.String() }
+func (u use) String() string { return u.noun + " " + u.key.String() }
 
 // uses returns what an instance asks for and what it has. An instance that the broker knows
 // nothing of holds on to nothing.
-func uses(inst *sc.ServiceInstance) []Use {
+func uses(inst *sc.ServiceInstance) []use {
 	if inst.Status.DeprovisionStatus != sc.CleanupRequired {
 		return nil
 	}
 	s := ScopeOf(inst)
 	_, plan := Refs(inst)
-	return []Use{
+	return []use{
 		{"broker", s.Key(inst.Status.BrokerName)}, {"class", s.Key(ObjectName(inst.Status.ClassExternalID))},
 		{"plan", s.Key(plan)}, {"plan", s.Key(ObjectName(HeldPlanID(inst)))},
 	}
@@ -43,18 +43,18 @@ func uses(inst *sc.ServiceInstance) []Use {
 
 func indexUses(ctx context.Context, indexer client.FieldIndexer) error {
 	return indexer.IndexField(ctx, &sc.ServiceInstance{}, usesIndex, func(obj client.Object) (keys []string) {
-		for _, use := range uses(obj.(*sc.ServiceInstance)) {
-			keys = append(keys, use.String())
+		for _, u := range uses(obj.(*sc.ServiceInstance)) {
+			keys = append(keys, u.String())
 		}
 		return keys
 	})
 }
 
-// Instances returns the cache's own copies of the instances that have a Use.
-func Instances(ctx context.Context, cache client.Reader, use Use) ([]sc.ServiceInstance, error) {
+// instancesUsing returns the cache's own copies of the instances that have a use.
+func (c *controller) instancesUsing(ctx context.Context, u use) ([]sc.ServiceInstance, error) {
 	var found sc.ServiceInstanceList
-	if err := cache.List(ctx, &found, client.MatchingFields{usesIndex: use.String()}, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing the instances of %s: %w", use, err)
+	if err := c.Client.List(ctx, &found, client.MatchingFields{usesIndex: u.String()}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing the instances of %s: %w", u, err)
 	}
 	return found.Items, nil
 }

@@ -3,8 +3,6 @@ package offering
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	crcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
@@ -66,9 +64,9 @@ func (c *controller) waitingForInstance(ctx context.Context, obj client.Object) 
 	key := s.Key(inst.Status.BrokerName)
 	broker, _ := get(ctx, c.Client, key, s.newBroker())
 	waiting := broker != nil && broker.GetDeletionTimestamp() != nil
-	for _, use := range uses(inst) {
-		if use.noun == "plan" && !waiting {
-			plan, _ := s.Plan(ctx, c.Client, use.key.Name)
+	for _, u := range uses(inst) {
+		if u.noun == "plan" && !waiting {
+			plan, _ := s.plan(ctx, c.Client, u.key.Name)
 			waiting = plan != nil && !offered(plan)
 		}
 	}
@@ -84,17 +82,13 @@ func (c *controller) usingSecret(ctx context.Context, secret client.Object) []re
 }
 
 // Requests returns a request for each cached object that matches.
-func Requests(ctx context.Context, cache client.Reader, list client.ObjectList, matching ...client.ListOption) []reconcile.Request {
-	var requests []reconcile.Request
-	err := cache.List(ctx, list, append(matching, client.UnsafeDisableDeepCopy)...)
-	if err == nil {
-		err = meta.EachListItem(list, func(obj runtime.Object) error {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(obj.(client.Object))})
-			return nil
-		})
-	}
+func Requests(ctx context.Context, cache client.Reader, list client.ObjectList, which client.ListOption) (requests []reconcile.Request) {
+	found, err := List[client.Object](ctx, cache, list, which)
 	if err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "Cannot find the objects that a change concerns")
+	}
+	for _, obj := range found {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(obj)})
 	}
 	return requests
 }

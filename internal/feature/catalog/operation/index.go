@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -46,17 +44,14 @@ func (l *Loop) CheckID(ctx context.Context, obj client.Object, id string, holds 
 		return nil
 	}
 
-	list := l.newList()
-	if err := l.Client.List(ctx, list, client.MatchingFields{index: IDKey(id)}, client.UnsafeDisableDeepCopy); err != nil {
-		return err
-	}
+	claimants, err := offering.List[client.Object](ctx, l.Client, l.newList(), client.MatchingFields{index: IDKey(id)})
 	age := func(o client.Object) string {
 		return o.GetCreationTimestamp().UTC().Format(time.RFC3339) + string(o.GetUID())
 	}
-	return meta.EachListItem(list, func(item runtime.Object) error {
-		if other := item.(client.Object); other.GetUID() != obj.GetUID() && (holds(other) || age(other) < age(obj)) {
+	for _, other := range claimants {
+		if other.GetUID() != obj.GetUID() && (holds(other) || age(other) < age(obj)) {
 			return status.Problemf("ErrorDuplicateExternalID", "spec.externalID %q belongs to another object; make this one again without it", id)
 		}
-		return nil
-	})
+	}
+	return err
 }
