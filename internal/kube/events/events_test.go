@@ -152,7 +152,7 @@ func TestARecordedOutcomeIsToldOnceWhateverTheRestarts(t *testing.T) {
 		time.Sleep(time.Minute)
 		before := b.writes.Load()
 		b.Tell(pod("db"), record[3])
-		b.Tell(pod("db"), Outcome{Reason: "Expired", At: time.Now().Add(-2 * lifetime)})
+		b.Tell(pod("db"), Outcome{Reason: "Expired", At: time.Now().Add(-2 * eventTTL)})
 		time.Sleep(time.Minute)
 		if n := b.writes.Load() - before; n != 0 {
 			t.Errorf("old news took %d writes", n)

@@ -65,7 +65,7 @@ func (r *Recorder) Tell(obj client.Object, o Outcome) {
 		rep.eventType = corev1.EventTypeWarning
 	}
 	if !o.At.IsZero() {
-		if nth = o.At.UnixNano(); time.Since(o.At) > lifetime {
+		if nth = o.At.UnixNano(); time.Since(o.At) > eventTTL {
 			return
 		}
 	}

@@ -28,12 +28,12 @@ const (
 	outcomeGap, chatterGap = 250 * time.Millisecond, 2 * time.Second
 	// maxChatter bounds the backlog of chatter while the API server is away.
 	maxChatter = 10000
-	// memory is how long a quiet object's events are still folded into.
-	memory = 30 * time.Minute
-	// lifetime is how long the API server keeps an Event by default. An older outcome is not told.
-	lifetime = time.Hour
-	// An outcome that is older than news has most likely been told, by an earlier process.
-	news         = 10 * time.Second
+	// idleTTL is how long a quiet object's events are still folded into.
+	idleTTL = 30 * time.Minute
+	// eventTTL is how long the API server keeps an Event by default. An older outcome is not told.
+	eventTTL = time.Hour
+	// An outcome that is older than recentAge has most likely been told, by an earlier process.
+	recentAge    = 10 * time.Second
 	writeTimeout = 10 * time.Second
 	flushTimeout = 3 * time.Second
 )
@@ -128,7 +128,7 @@ func (s *Sink) add(ref corev1.ObjectReference, rep report, mark int64, at time.T
 	case mark <= one.newest:
 		return
 	}
-	if at.IsZero() || at.After(s.born) && now.Sub(at) < news {
+	if at.IsZero() || at.After(s.born) && now.Sub(at) < recentAge {
 		at = h.stamp(rep.outcome, now)
 	} else {
 		l, one.unsure = s.old, true
@@ -261,7 +261,7 @@ func (s *Sink) forgetQuiet() {
 	defer s.mu.Unlock()
 	for ref, h := range s.histories {
 		for rep, one := range h.series {
-			if !one.pending() && time.Since(one.writtenAt) > memory {
+			if !one.pending() && time.Since(one.writtenAt) > idleTTL {
 				delete(h.series, rep)
 			}
 		}

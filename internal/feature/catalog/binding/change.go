@@ -34,7 +34,7 @@ func (s *subject) Change(ctx context.Context) (*operation.Change, error) {
 	if st.UnbindStatus == "" {
 		st.UnbindStatus = sc.CleanupNotRequired
 	}
-	place, namespace, err := s.loop.Place(ctx, s.binding.Namespace)
+	osbContext, namespace, err := s.loop.BrokerContext(ctx, s.binding.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (s *subject) Change(ctx context.Context) (*operation.Change, error) {
 			Begin: s.checkSources, Send: fetch(o.broker, s.target(o.inst, st.ExternalID)),
 		}, nil
 	}
-	return s.bind(ctx, o, place, string(namespace.UID))
+	return s.bind(ctx, o, osbContext, string(namespace.UID))
 }
 
 func past(at *metav1.Time) bool { return at != nil && !at.After(time.Now()) }
@@ -114,7 +114,7 @@ func (s *subject) checkInstance(inst *sc.ServiceInstance) error {
 	return nil
 }
 
-func (s *subject) bind(ctx context.Context, o offer, place osb.Context, app string) (*operation.Change, error) {
+func (s *subject) bind(ctx context.Context, o offer, osbContext osb.Context, app string) (*operation.Change, error) {
 	spec, st := &s.binding.Spec, &s.binding.Status
 	if len(st.Retired) >= maxRetired && st.PendingExternalID == "" {
 		return nil, status.Problemf("TooManyRetiredCredentials", "%d old credentials are still valid; new ones are issued once the oldest is revoked", len(st.Retired))
@@ -134,7 +134,7 @@ func (s *subject) bind(ctx context.Context, o offer, place osb.Context, app stri
 	}
 	request := &osb.BindRequest{
 		Target: s.target(o.inst, id), AcceptsIncomplete: true,
-		Context: place, AppGUID: app, BindResource: osb.BindResource{AppGUID: app}, Parameters: given.Values,
+		Context: osbContext, AppGUID: app, BindResource: osb.BindResource{AppGUID: app}, Parameters: given.Values,
 	}
 	// Where the protocol's rotation is not allowed, an ordinary second binding does the same job.
 	if s.bound() && o.plan.PlanSpec().BindingRotatable && !past(st.ExpiresAt) && given.Checksum == st.ExternalProperties.ParameterChecksum {

@@ -119,26 +119,26 @@ func (s *subject) prepare(ctx context.Context, kind operation.Kind, o order) (*o
 	if err != nil {
 		return nil, osb.Context{}, "", err
 	}
-	place, namespace, err := s.loop.Place(ctx, s.inst.Namespace)
+	osbContext, namespace, err := s.loop.BrokerContext(ctx, s.inst.Namespace)
 	if err != nil {
 		return nil, osb.Context{}, "", err
 	}
 
-	place.InstanceName = s.inst.Name
+	osbContext.InstanceName = s.inst.Name
 	properties := o.parameters.Properties(s.inst.Spec.UserInfo.DeepCopy())
 	properties.UpgradeRequests, properties.SecretChecksums = s.inst.Spec.UpgradeRequests, o.parameters.SecretChecksums()
 	offering.SetPlan(properties, o.plan)
 	if info := o.plan.PlanSpec().MaintenanceInfo; info != nil {
 		properties.MaintenanceVersion = info.Version
 	}
-	return &operation.Change{Kind: kind, Properties: properties, Broker: broker}, place, string(namespace.UID), nil
+	return &operation.Change{Kind: kind, Properties: properties, Broker: broker}, osbContext, string(namespace.UID), nil
 }
 
 func (s *subject) provision(ctx context.Context, o order) (*operation.Change, error) {
 	if err := o.parameters.Check(o.plan.PlanSpec().InstanceCreateParameterSchema); err != nil {
 		return nil, err
 	}
-	change, place, space, err := s.prepare(ctx, operation.Create, o)
+	change, osbContext, space, err := s.prepare(ctx, operation.Create, o)
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +148,7 @@ func (s *subject) provision(ctx context.Context, o order) (*operation.Change, er
 
 	request := &osb.ProvisionRequest{
 		Target: s.target(o.class.OfferingSpec().ExternalID, o.plan.OfferingSpec().ExternalID), AcceptsIncomplete: true,
-		Context: place, OrganizationGUID: place.ClusterID, SpaceGUID: space,
+		Context: osbContext, OrganizationGUID: osbContext.ClusterID, SpaceGUID: space,
 		Parameters: o.parameters.Values, MaintenanceInfo: maintenance(change.Properties.MaintenanceVersion),
 	}
 
@@ -175,13 +175,13 @@ func (s *subject) provision(ctx context.Context, o order) (*operation.Change, er
 }
 
 func (s *subject) update(ctx context.Context, o order) (*operation.Change, error) {
-	change, place, _, err := s.prepare(ctx, operation.Update, o)
+	change, osbContext, _, err := s.prepare(ctx, operation.Update, o)
 	if err != nil {
 		return nil, err
 	}
 	has, wants, tried := s.inst.Status.ExternalProperties, change.Properties, s.inst.Status.InProgressProperties
 	request := &osb.UpdateRequest{
-		Target: s.target(s.inst.Status.ClassExternalID, ""), AcceptsIncomplete: true, Context: place,
+		Target: s.target(s.inst.Status.ClassExternalID, ""), AcceptsIncomplete: true, Context: osbContext,
 		PreviousValues: osb.PreviousValues{PlanID: offering.PlanID(has), MaintenanceInfo: maintenance(has.MaintenanceVersion)},
 	}
 

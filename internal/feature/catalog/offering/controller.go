@@ -58,7 +58,7 @@ type fetch struct {
 func (c *controller) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	wait, err := c.reconcile(ctx, req.NamespacedName)
 	switch {
-	case lagging(err):
+	case staleCache(err):
 		return reconcile.Result{RequeueAfter: c.timing.FirstRetry / 8}, nil
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return reconcile.Result{}, nil // Its classes go with the project, and it is next.
@@ -66,8 +66,8 @@ func (c *controller) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	return reconcile.Result{RequeueAfter: wait}, err
 }
 
-// lagging reports whether a write failed only because the cache is behind.
-func lagging(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+// staleCache reports whether a write failed only because the cache is behind.
+func staleCache(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
 func (c *controller) reconcile(ctx context.Context, key client.ObjectKey) (time.Duration, error) {
 	broker, err := get(ctx, c.Client, key, Scope(key.Namespace).newBroker())
@@ -80,13 +80,13 @@ func (c *controller) reconcile(ctx context.Context, key client.ObjectKey) (time.
 		c.last.Delete(key)
 		c.outdated.Delete(key)
 		return 0, c.forget(ctx, key)
-	case c.writer.Behind(broker):
+	case c.writer.Stale(broker):
 		return 0, nil
 	case broker.GetDeletionTimestamp() != nil:
 		c.calls.Drop(key)
 		return 0, c.remove(ctx, broker)
 	case !controllerutil.ContainsFinalizer(broker, sc.Finalizer):
-		return 0, c.writer.Hold(ctx, broker)
+		return 0, c.writer.AddFinalizer(ctx, broker)
 	}
 
 	st := broker.BrokerStatus()
@@ -203,7 +203,7 @@ func (c *controller) record(ctx context.Context, broker sc.Broker, f fetch) erro
 	}
 	reason, err := reasonFetch, f.err
 	if err == nil {
-		if reason, err = reasonSync, c.sync(ctx, broker, f.listing); lagging(err) {
+		if reason, err = reasonSync, c.sync(ctx, broker, f.listing); staleCache(err) {
 			return err
 		}
 	}

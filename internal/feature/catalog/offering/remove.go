@@ -50,7 +50,7 @@ func (c *controller) remove(ctx context.Context, broker sc.Broker) error {
 	if err := c.events.Flush(ctx, broker); err != nil {
 		return err
 	}
-	return client.IgnoreNotFound(c.writer.Release(ctx, broker))
+	return client.IgnoreNotFound(c.writer.RemoveFinalizer(ctx, broker))
 }
 
 // users returns the instances that a broker holds. The cache is not trusted to say that there are none.

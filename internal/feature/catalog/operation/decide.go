@@ -150,7 +150,7 @@ func (t *pass) send(ctx context.Context, change *Change) error {
 	}
 	if !controllerutil.ContainsFinalizer(t.obj, sc.Finalizer) {
 		// Only now is it put back, since taking it off is how svcat abandons an object.
-		return errors.Join(t.Writer.Hold(ctx, t.obj), ErrAgain)
+		return errors.Join(t.Writer.AddFinalizer(ctx, t.obj), ErrAgain)
 	}
 	again := t.Holdings().Unconfirmed
 	if err := change.Begin(ctx); err != nil {
@@ -197,7 +197,7 @@ func (t *pass) remove(ctx context.Context) error {
 // launch writes down an operation, and makes its call once that is saved.
 func (t *pass) launch(kind Kind, broker *offering.Connection, again bool, call func(context.Context) (Result, error)) {
 	words := t.words(kind)
-	t.st.CurrentOperation, t.st.OperationStartTime, t.prove = words.Operation, new(metav1.Now()), true
+	t.st.CurrentOperation, t.st.OperationStartTime, t.forceSave = words.Operation, new(metav1.Now()), true
 	t.set(words.Condition, words.Condition == sc.ConditionOrphanMitigation, words.InFlight, "Asking the broker to "+words.Action+t.lastFailure())
 	t.then(func() {
 		t.calls.Go(t.obj, 0, broker.Slots, reply{kind: kind, broker: broker, again: again}, func(ctx context.Context, r *reply) {

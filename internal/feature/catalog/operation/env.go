@@ -27,9 +27,9 @@ type Env struct {
 	Timing  status.Timing
 }
 
-// Place returns the context that a broker is given for a namespace, and the namespace itself.
+// BrokerContext returns the context that a broker is given for a namespace, and the namespace itself.
 // The cluster's id is the UID of kube-system, which lasts as long as the cluster.
-func (e *Env) Place(ctx context.Context, name string) (osb.Context, *corev1.Namespace, error) {
+func (e *Env) BrokerContext(ctx context.Context, name string) (osb.Context, *corev1.Namespace, error) {
 	system, err := e.namespace(ctx, metav1.NamespaceSystem)
 	if err != nil {
 		return osb.Context{}, nil, err

@@ -60,8 +60,8 @@ type pass struct {
 	obj client.Object
 	st  *sc.OperationStatus
 
-	// prove has the status written even if it is unchanged, as proof that the object is current.
-	prove     bool
+	// forceSave has the status written even if it is unchanged, as proof that the object is current.
+	forceSave bool
 	afterSave []func()
 	wake      time.Time
 	// secrets are hidden in what the broker said.
@@ -79,7 +79,7 @@ func (l *Loop) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if l.Writer.Behind(t.obj) {
+	if l.Writer.Stale(t.obj) {
 		return reconcile.Result{}, nil
 	}
 	switch err := t.run(ctx); {
@@ -107,7 +107,7 @@ func (t *pass) run(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if t.prove || !equality.Semantic.DeepEqual(before, t.obj) {
+	if t.forceSave || !equality.Semantic.DeepEqual(before, t.obj) {
 		if err := t.Writer.Save(ctx, t.obj); err != nil {
 			return err
 		}
@@ -163,7 +163,7 @@ func (t *pass) finishDeletion(ctx context.Context) (done bool, err error) {
 		if err := t.Events.Flush(ctx, t.obj); err != nil {
 			return false, err
 		}
-		if err := t.Writer.Release(ctx, t.obj); err != nil {
+		if err := t.Writer.RemoveFinalizer(ctx, t.obj); err != nil {
 			return false, err
 		}
 	}

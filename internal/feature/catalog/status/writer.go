@@ -31,13 +31,13 @@ func (w *Writer) Patch(ctx context.Context, obj client.Object, edit func()) erro
 	return w.remember(obj, w.Client.Patch(ctx, obj, base))
 }
 
-// Hold adds the finalizer.
-func (w *Writer) Hold(ctx context.Context, obj client.Object) error {
+// AddFinalizer adds the finalizer.
+func (w *Writer) AddFinalizer(ctx context.Context, obj client.Object) error {
 	return w.Patch(ctx, obj, func() { controllerutil.AddFinalizer(obj, sc.Finalizer) })
 }
 
-// Release removes the finalizer.
-func (w *Writer) Release(ctx context.Context, obj client.Object) error {
+// RemoveFinalizer removes the finalizer.
+func (w *Writer) RemoveFinalizer(ctx context.Context, obj client.Object) error {
 	return w.Patch(ctx, obj, func() { controllerutil.RemoveFinalizer(obj, sc.Finalizer) })
 }
 
@@ -48,9 +48,9 @@ func (w *Writer) remember(obj client.Object, err error) error {
 	return err
 }
 
-// Behind reports whether obj is older than the last write to it. Acting on it would only end in a
+// Stale reports whether obj is older than the last write to it. Acting on it would only end in a
 // conflict, and the watch event of that write is on its way.
-func (w *Writer) Behind(obj client.Object) bool {
+func (w *Writer) Stale(obj client.Object) bool {
 	key := client.ObjectKeyFromObject(obj)
 	if written, ok := w.written.Load(key); ok {
 		if order, err := resourceversion.CompareResourceVersion(obj.GetResourceVersion(), written.(string)); err == nil && order < 0 {

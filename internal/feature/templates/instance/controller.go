@@ -29,8 +29,8 @@ import (
 	"github.com/slipway-project/slipway/internal/kube/events"
 )
 
-// patience is how long an instance may take to become ready.
-const patience = time.Hour
+// readyTimeout is how long an instance may take to become ready.
+const readyTimeout = time.Hour
 
 // The reasons of the Ready condition, which are also the instance's states.
 const (
@@ -158,12 +158,12 @@ func (p *pass) advance(ctx context.Context) (reconcile.Result, error) {
 		return reconcile.Result{}, p.succeed(ctx)
 	case errors.As(err, new(final)):
 		return reconcile.Result{}, p.fail(ctx, p.quote(err.Error()))
-	case err != nil && age > patience:
+	case err != nil && age > readyTimeout:
 		return reconcile.Result{}, p.fail(ctx, "gave up after an hour: "+p.quote(err.Error()))
 	case err != nil:
 		p.events.Warning(p.ti, "Retrying", p.quote(err.Error()))
 		return reconcile.Result{}, errors.Join(err, p.save(ctx))
-	case age > patience:
+	case age > readyTimeout:
 		return reconcile.Result{}, p.fail(ctx, "gave up after waiting an hour for "+waitingFor)
 	}
 	p.setReady(corev1.ConditionFalse, reasonWaiting, "waiting for "+waitingFor)
