@@ -54,19 +54,21 @@ type workload struct {
 
 	app      App
 	template *corev1.PodTemplateSpec
+	// rolloutsOff is true if a change of the template replaces no pods.
+	rolloutsOff bool
 }
 
 func workloadOf(obj runtime.Object) workload {
 	var w workload
 	switch obj := obj.(type) {
 	case *appsv1.DeploymentConfig:
-		w = workload{obj, App{DeploymentConfig, obj.Name}, obj.Spec.Template}
+		w = workload{obj, App{DeploymentConfig, obj.Name}, obj.Spec.Template, obj.Spec.Paused}
 	case *kubeapps.Deployment:
-		w = workload{obj, App{Deployment, obj.Name}, &obj.Spec.Template}
+		w = workload{obj, App{Deployment, obj.Name}, &obj.Spec.Template, obj.Spec.Paused}
 	case *kubeapps.StatefulSet:
-		w = workload{obj, App{StatefulSet, obj.Name}, &obj.Spec.Template}
+		w = workload{obj, App{StatefulSet, obj.Name}, &obj.Spec.Template, obj.Spec.UpdateStrategy.Type == kubeapps.OnDeleteStatefulSetStrategyType}
 	case *kubeapps.DaemonSet:
-		w = workload{obj, App{DaemonSet, obj.Name}, &obj.Spec.Template}
+		w = workload{obj, App{DaemonSet, obj.Name}, &obj.Spec.Template, obj.Spec.UpdateStrategy.Type == kubeapps.OnDeleteDaemonSetStrategyType}
 	}
 
 	if w.template == nil {

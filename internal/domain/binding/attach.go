@@ -24,9 +24,6 @@ const (
 	labelDomain = "bound.slipway.io/"
 )
 
-// IsLabel reports whether a label's key is one that marks an attached app.
-func IsLabel(key string) bool { return strings.HasPrefix(key, labelDomain) }
-
 // keyOf returns the key of a label or an annotation that is about one binding.
 func keyOf(domain string, b *sc.ServiceBinding) string {
 	if len(b.Name) > validation.DNS1123LabelMaxLength {

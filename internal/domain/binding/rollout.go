@@ -7,7 +7,6 @@ import (
 
 	appsv1 "github.com/openshift/api/apps/v1"
 	"github.com/openshift/library-go/pkg/apps/appsutil"
-	kubeapps "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -39,7 +38,7 @@ func RollOut(ctx context.Context, c client.Client, b *sc.ServiceBinding, id stri
 		case absent(err):
 		case err != nil:
 			failures = append(failures, err)
-		case rolloutsOff(w.Object):
+		case w.rolloutsOff:
 			waiting = append(waiting, w.app)
 		case isConfig && !appsutil.HasChangeTrigger(config) && config.Status.LatestVersion > 0:
 			failures = append(failures, instantiate(ctx, c, config, key, id))
@@ -54,27 +53,13 @@ func Consumers(ctx context.Context, c client.Reader, b *sc.ServiceBinding) (roll
 	for _, w := range all {
 		switch {
 		case !copies(w.template, SecretName(b)):
-		case rolloutsOff(w.Object):
+		case w.rolloutsOff:
 			waiting = append(waiting, w.app)
 		default:
 			rolled = append(rolled, w.app)
 		}
 	}
 	return rolled, waiting, err
-}
-
-func rolloutsOff(obj client.Object) bool {
-	switch obj := obj.(type) {
-	case *appsv1.DeploymentConfig:
-		return obj.Spec.Paused
-	case *kubeapps.Deployment:
-		return obj.Spec.Paused
-	case *kubeapps.StatefulSet:
-		return obj.Spec.UpdateStrategy.Type == kubeapps.OnDeleteStatefulSetStrategyType
-	case *kubeapps.DaemonSet:
-		return obj.Spec.UpdateStrategy.Type == kubeapps.OnDeleteDaemonSetStrategyType
-	}
-	return false
 }
 
 // instantiate rolls out a config that no change of its template does, unless its latest rollout has the annotation.
