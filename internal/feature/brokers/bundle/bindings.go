@@ -3,6 +3,7 @@ package bundle
 import (
 	"context"
 
+	"github.com/slipway-project/slipway/internal/feature/brokers"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
 	"github.com/slipway-project/slipway/osb"
@@ -13,17 +14,17 @@ const maxRecord = 600 << 10
 
 // Bind hands out the credentials of the provision, or notes that the bundle is to make some.
 func (b *Broker) Bind(ctx context.Context, req *osb.BindRequest) (out *osb.BindResponse, err error) {
-	request := digest(req.Parameters)
+	request := brokers.Digest(req.Parameters)
 	err = b.records.Modify(ctx, req.InstanceID, func(inst *record.Instance) (err error) {
 		binding := inst.Bindings[req.BindingID]
 		out = &osb.BindResponse{Exists: binding != nil}
 		switch op := inst.Operation; {
 		case inst.Gone:
-			return errNoInstance
+			return brokers.ErrNoInstance
 		case op.Pending() && op.Action != record.Update:
 			return busyWith(op)
 		case !inst.Ready:
-			return errNotNow.Describe("the instance was never provisioned")
+			return brokers.ErrUnprocessable.Describe("the instance was never provisioned")
 		case binding == nil:
 			binding = &record.Held{Request: request}
 			err = b.admitBinding(ctx, inst, binding, req)
@@ -65,7 +66,7 @@ func (b *Broker) admitBinding(ctx context.Context, inst *record.Instance, bindin
 	case !launches && inst.Credentials == nil:
 		return osb.ErrBadRequest.Describe("the bundle gave no credentials when it provisioned, and launch_apb_on_bind is off")
 	case inst.Size() > maxRecord:
-		return errNotNow.Describe("the instance has as many bindings as the broker can store; delete some")
+		return brokers.ErrUnprocessable.Describe("the instance has as many bindings as the broker can store; delete some")
 	}
 	if err := checkDeclared(bundle, plan.BindParameters, req.Parameters); err != nil {
 		return err

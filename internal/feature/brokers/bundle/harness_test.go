@@ -32,6 +32,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/slipway-project/slipway/internal/feature/brokers"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/config"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/sandbox"
@@ -341,7 +342,7 @@ func (r *run) expect(vars string) *run {
 	var want map[string]any
 	r.must(json.Unmarshal([]byte(vars), &want))
 	for name, value := range want {
-		if digest(value) != digest(r.vars[name]) {
+		if brokers.Digest(value) != brokers.Digest(r.vars[name]) {
 			r.Errorf("the extra-var %s is %v, want %v", name, r.vars[name], value)
 		}
 	}

@@ -3,7 +3,6 @@ package bundle
 import (
 	"context"
 	"maps"
-	"net/http"
 	"time"
 
 	"github.com/google/uuid"
@@ -11,17 +10,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/feature/brokers"
 	"github.com/slipway-project/slipway/internal/feature/brokers/access"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/offer"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/sandbox"
 	"github.com/slipway-project/slipway/osb"
-)
-
-var (
-	errNoInstance = osb.ErrNotFound.Describe("the broker has no such instance")
-	errNotNow     = &osb.Error{Status: http.StatusUnprocessableEntity}
 )
 
 func busyWith(op *record.Operation) error {
@@ -94,7 +89,7 @@ func (b *Broker) ask(ctx context.Context, inst *record.Instance, action record.A
 
 // Provision notes a new instance.
 func (b *Broker) Provision(ctx context.Context, req *osb.ProvisionRequest) (out *osb.ProvisionResponse, err error) {
-	request := digest(req.ServiceID, req.PlanID, req.Context.Namespace, req.Parameters)
+	request := brokers.Digest(req.ServiceID, req.PlanID, req.Context.Namespace, req.Parameters)
 	err = b.records.Modify(ctx, req.InstanceID, func(inst *record.Instance) (err error) {
 		switch op := inst.Operation; {
 		case inst.Gone:
@@ -148,11 +143,11 @@ func (b *Broker) Update(ctx context.Context, req *osb.UpdateRequest) (out *osb.U
 		op := inst.Operation
 		switch {
 		case inst.Gone:
-			return errNoInstance
+			return brokers.ErrNoInstance
 		case op.Pending() && op.Action != record.Update:
 			return busyWith(op)
 		case !inst.Ready:
-			return errNotNow.Describe("the instance was never provisioned")
+			return brokers.ErrUnprocessable.Describe("the instance was never provisioned")
 		}
 		bundle, err := b.newest(ctx, inst)
 		if err != nil {
@@ -162,11 +157,11 @@ func (b *Broker) Update(ctx context.Context, req *osb.UpdateRequest) (out *osb.U
 		if err != nil {
 			return err
 		}
-		switch wanted := digest(plan, parameters); {
-		case op.Pending() && wanted != digest(op.Plan, op.Parameters):
+		switch wanted := brokers.Digest(plan, parameters); {
+		case op.Pending() && wanted != brokers.Digest(op.Plan, op.Parameters):
 			return busyWith(op)
 		case op.Pending():
-		case wanted == digest(inst.Plan, inst.Parameters) && op.State == osb.Succeeded:
+		case wanted == brokers.Digest(inst.Plan, inst.Parameters) && op.State == osb.Succeeded:
 			// After a failure the bundle does run, to undo what may be half done.
 		default:
 			if err := b.ask(ctx, inst, record.Update, req.Target, req.AcceptsIncomplete); err != nil {
@@ -211,7 +206,7 @@ func (b *Broker) GetInstance(ctx context.Context, req *osb.GetRequest) (*osb.Ins
 	case err != nil:
 		return nil, err
 	case !inst.Ready:
-		return nil, errNoInstance
+		return nil, brokers.ErrNoInstance
 	case inst.Operation.Pending() && inst.Operation.Action == record.Update:
 		return nil, busyWith(inst.Operation)
 	}

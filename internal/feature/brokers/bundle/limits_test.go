@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway-project/slipway/internal/feature/brokers"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/offer"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
@@ -53,5 +54,5 @@ func limits(w *world) {
 		return nil
 	}))
 	_, err := w.Bind(w.Context(), &osb.BindRequest{Target: target("full/app")})
-	w.refused(err, errNotNow, "as many bindings as the broker can store")
+	w.refused(err, brokers.ErrUnprocessable, "as many bindings as the broker can store")
 }

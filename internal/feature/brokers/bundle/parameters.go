@@ -1,30 +1,18 @@
 package bundle
 
 import (
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/slipway-project/slipway/internal/feature/brokers"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/offer"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/sandbox"
 	"github.com/slipway-project/slipway/osb"
 )
-
-// digest is the same for the same values. No parameters and an empty set of them are the same.
-func digest(values ...any) string {
-	for i, value := range values {
-		if set, ok := value.(map[string]any); ok && len(set) == 0 {
-			values[i] = nil
-		}
-	}
-	data, _ := json.Marshal(values) // They came from JSON.
-	return fmt.Sprintf("%.16x", sha256.Sum256(data))
-}
 
 func declaration(declared []apb.Parameter, name string) *apb.Parameter {
 	if i := slices.IndexFunc(declared, func(p apb.Parameter) bool { return p.Name == name }); i >= 0 {
@@ -83,7 +71,7 @@ func changed(bundle *offer.Bundle, inst *record.Instance, req *osb.UpdateRequest
 	different := merged(req.Parameters, nil)
 	maps.DeleteFunc(different, func(name string, value any) bool {
 		old, has := inst.Parameters[name]
-		return has && digest(value) == digest(old)
+		return has && brokers.Digest(value) == brokers.Digest(old)
 	})
 	if err := checkDeclared(bundle, to.Parameters, different); err != nil {
 		return "", nil, err

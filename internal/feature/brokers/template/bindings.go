@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"reflect"
 	"slices"
 	"strings"
@@ -19,12 +18,11 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/feature/brokers"
 	"github.com/slipway-project/slipway/internal/feature/brokers/access"
 	"github.com/slipway-project/slipway/internal/kube/backoff"
 	"github.com/slipway-project/slipway/osb"
 )
-
-var errNotNow = &osb.Error{Status: http.StatusUnprocessableEntity}
 
 // exposing are the kinds on which the expose annotations count.
 var exposing = map[schema.GroupKind]client.Object{
@@ -41,9 +39,9 @@ func (b Broker) Bind(ctx context.Context, req *osb.BindRequest) (out *osb.BindRe
 		}
 		switch ready, _ := o.condition(templatev1.TemplateInstanceReady); {
 		case o.instance == nil:
-			return errNoInstance
+			return brokers.ErrNoInstance
 		case !ready || o.Deleting:
-			return errNotNow.Describe("the instance is not ready")
+			return brokers.ErrUnprocessable.Describe("the instance is not ready")
 		case !bindable(&o.instance.Spec.Template):
 			return osb.ErrBadRequest.Describe("the template is not bindable")
 		case len(req.Parameters) > 0:
@@ -75,12 +73,12 @@ func (b Broker) credentials(ctx context.Context, o *order, user *osb.User) (map[
 		}
 		obj := exposing[kind].DeepCopyObject().(client.Object)
 		if err := b.Client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, obj); apierrors.IsNotFound(err) {
-			return nil, errNotNow.Describe("the template's %s %q has been deleted", ref.Kind, ref.Name)
+			return nil, brokers.ErrUnprocessable.Describe("the template's %s %q has been deleted", ref.Kind, ref.Name)
 		} else if err != nil {
 			return nil, err
 		}
 		if err := expose(obj, credentials); err != nil {
-			return nil, errNotNow.Describe("%s %q: %v", ref.Kind, ref.Name, err)
+			return nil, brokers.ErrUnprocessable.Describe("%s %q: %v", ref.Kind, ref.Name, err)
 		}
 	}
 	return credentials, nil

@@ -5,9 +5,7 @@ package template
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"embed"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -17,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/slipway-project/slipway/internal/feature/brokers"
 	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
 	"github.com/slipway-project/slipway/osb"
 )
@@ -88,12 +87,7 @@ func (b Broker) Catalog(ctx context.Context, _ *osb.CatalogRequest) (*osb.Catalo
 // Version changes whenever the catalog does.
 func (b Broker) Version(ctx context.Context) (string, error) {
 	catalog, err := b.Catalog(ctx, nil)
-	return digest(catalog), err
-}
-
-func digest(values ...any) string {
-	data, _ := json.Marshal(values) // They came from JSON.
-	return fmt.Sprintf("%.16x", sha256.Sum256(data))
+	return brokers.Digest(catalog), err
 }
 
 func bindable(t *templatev1.Template) bool {
@@ -123,26 +117,19 @@ func service(t *templatev1.Template) osb.Service {
 		Description string `json:"description,omitempty"`
 		Default     string `json:"default,omitempty"`
 	}
-	schema := struct {
-		Schema     string              `json:"$schema"`
-		Type       string              `json:"type"`
-		Properties map[string]property `json:"properties"`
-		Required   []string            `json:"required,omitempty"`
-		Additional bool                `json:"additionalProperties"`
-	}{Schema: "http://json-schema.org/draft-04/schema#", Type: "object", Properties: map[string]property{}}
-	order := []string{}
+	properties, order := map[string]property{}, []string{}
+	var mandatory []string
 	for _, p := range t.Parameters {
-		schema.Properties[p.Name], order = property{"string", p.DisplayName, p.Description, p.Value}, append(order, p.Name)
+		properties[p.Name], order = property{"string", p.DisplayName, p.Description, p.Value}, append(order, p.Name)
 		if required(p) {
-			schema.Required = append(schema.Required, p.Name)
+			mandatory = append(mandatory, p.Name)
 		}
 	}
-	parameters, _ := json.Marshal(schema)
 	form := map[string]any{"create": map[string]any{"openshift_form_definition": order}}
 	s.Plans = []osb.Plan{{
 		ID: s.ID, Name: "default", Description: "Default plan", Free: new(true),
 		Metadata: map[string]any{"schemas": map[string]any{"service_instance": form}},
-		Schemas:  osb.Schemas{Instance: osb.InstanceSchemas{Create: osb.Schema{Parameters: parameters}}},
+		Schemas:  osb.Schemas{Instance: osb.InstanceSchemas{Create: brokers.Schema(properties, mandatory, false)}},
 	}}
 	return s
 }

@@ -15,12 +15,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/slipway-project/slipway/internal/domain/binding"
+	"github.com/slipway-project/slipway/internal/feature/brokers"
 	"github.com/slipway-project/slipway/internal/feature/brokers/access"
 	"github.com/slipway-project/slipway/internal/kube/backoff"
 	"github.com/slipway-project/slipway/osb"
 )
-
-var errNoInstance = osb.ErrNotFound.Describe("the broker has no such instance")
 
 func onInstances(verb, project string) access.Act {
 	return access.Act{Namespace: project, Verb: verb, Group: templatev1.GroupName, Resource: "templateinstances"}
@@ -32,10 +31,7 @@ func (b Broker) Provision(ctx context.Context, req *osb.ProvisionRequest) (*osb.
 	if err != nil {
 		return nil, err
 	}
-	if len(req.Parameters) == 0 {
-		req.Parameters = nil
-	}
-	request, project := digest(req.ServiceID, req.Context.Namespace, req.Parameters), req.Context.Namespace
+	request, project := brokers.Digest(req.ServiceID, req.Context.Namespace, req.Parameters), req.Context.Namespace
 	switch ready, _ := o.condition(templatev1.TemplateInstanceReady); {
 	case o.stored() && o.Request != request:
 		return nil, osb.ErrConflict.Describe("an instance with this id and other attributes exists")
@@ -140,15 +136,12 @@ func (b Broker) instantiate(ctx context.Context, o *order, template *templatev1.
 
 // Update accepts only a request that changes nothing, because a template is instantiated once.
 func (b Broker) Update(ctx context.Context, req *osb.UpdateRequest) (*osb.UpdateResponse, error) {
-	if len(req.Parameters) == 0 {
-		req.Parameters = nil
-	}
 	switch o, err := b.load(ctx, req.InstanceID); {
 	case err != nil:
 		return nil, err
 	case !o.stored():
-		return nil, errNoInstance
-	case req.PlanID != "" && req.PlanID != req.ServiceID, req.Parameters != nil && o.Request != digest(req.ServiceID, o.Project, req.Parameters):
+		return nil, brokers.ErrNoInstance
+	case req.PlanID != "" && req.PlanID != req.ServiceID, len(req.Parameters) > 0 && o.Request != brokers.Digest(req.ServiceID, o.Project, req.Parameters):
 		return nil, osb.ErrBadRequest.Describe("an instance of a template cannot be changed; edit its objects, or order another")
 	}
 	return &osb.UpdateResponse{}, nil

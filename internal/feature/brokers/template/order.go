@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/feature/brokers"
 )
 
 const (
@@ -43,7 +45,7 @@ func (o *order) key() client.ObjectKey {
 }
 
 func (b Broker) load(ctx context.Context, id string) (*order, error) {
-	o := &order{id: id, secret: &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: "instance-" + digest(id)}}}
+	o := &order{id: id, secret: &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: "instance-" + brokers.Digest(id)}}}
 	if err := b.Client.Get(ctx, client.ObjectKeyFromObject(o.secret), o.secret); err != nil {
 		return o, client.IgnoreNotFound(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/slipway-project/slipway/internal/domain/planschema"
+	"github.com/slipway-project/slipway/internal/feature/brokers"
 	"github.com/slipway-project/slipway/osb"
 )
 
@@ -82,26 +83,20 @@ type property struct {
 // schema does not require what has a default, which the broker fills in. That of an update requires nothing
 // and is open, because old values stand, and what can be set depends on the plan that the instance leaves.
 func schema(parameters []Parameter, creating bool) osb.Schema {
-	object := struct {
-		Schema     string              `json:"$schema"`
-		Type       string              `json:"type"`
-		Properties map[string]property `json:"properties"`
-		Required   []string            `json:"required,omitempty"`
-		Open       bool                `json:"additionalProperties"`
-	}{Schema: "http://json-schema.org/draft-04/schema#", Type: "object", Properties: map[string]property{}, Open: !creating}
+	properties := map[string]property{}
+	var required []string
 	for _, p := range parameters {
-		object.Properties[p.Name] = property{
+		properties[p.Name] = property{
 			Title: p.Title, Description: p.Description, Type: p.Type, Default: p.Default, Enum: p.Enum,
 			Pattern: p.Pattern, MinLength: p.MinLength, MaxLength: p.MaxLength, MultipleOf: p.MultipleOf,
 			Minimum: cmp.Or(p.ExclusiveMinimum, p.Minimum), ExclusiveMinimum: p.ExclusiveMinimum != "",
 			Maximum: cmp.Or(p.ExclusiveMaximum, p.Maximum), ExclusiveMaximum: p.ExclusiveMaximum != "",
 		}
 		if creating && p.Required && p.Default == nil && p.DependsOn == nil {
-			object.Required = append(object.Required, p.Name)
+			required = append(required, p.Name)
 		}
 	}
-	data, _ := json.Marshal(object) // Parse lets in only what JSON can hold.
-	return osb.Schema{Parameters: data}
+	return brokers.Schema(properties, required, !creating)
 }
 
 // A formItem is a field that needs more than its name, or a set of fields.

@@ -5,7 +5,6 @@ package offer
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -15,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/slipway-project/slipway/internal/feature/brokers"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
 )
 
@@ -102,11 +102,7 @@ func (s Store) List(ctx context.Context) ([]*Bundle, error) {
 // Version changes whenever a bundle does.
 func (s Store) Version(ctx context.Context) (string, error) {
 	bundles, err := s.List(ctx)
-	if err != nil {
-		return "", err
-	}
-	data, err := json.Marshal(bundles)
-	return fmt.Sprintf("%.8x", sha256.Sum256(data)), err
+	return brokers.Digest(bundles), err
 }
 
 // Put offers a bundle, in place of any other of its class.
