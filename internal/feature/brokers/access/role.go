@@ -9,24 +9,24 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/component-helpers/auth/rbac/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/kube/rbac"
 	"github.com/slipway-project/slipway/osb"
 )
 
 // RequireRole refuses a user who lacks, in a namespace, any right that a ClusterRole would give there.
 //
-// A role has hundreds of rights. Those that the user's own bindings cover are settled from rbac, which
+// A role has hundreds of rights. Those that the user's own bindings cover are settled from roles, which
 // may be a cache, and the API server is asked about the rest.
-func RequireRole(ctx context.Context, c client.Client, rbac client.Reader, user *osb.User, namespace, name string) error {
+func RequireRole(ctx context.Context, c client.Client, roles client.Reader, user *osb.User, namespace, name string) error {
 	err := Require(ctx, c, user, Act{Namespace: namespace, Verb: "*", Group: "*", Resource: "*"})
 	if !errors.Is(err, ErrForbidden) {
 		return err
 	}
 	role := &rbacv1.ClusterRole{}
-	if err := rbac.Get(ctx, client.ObjectKey{Name: name}, role); apierrors.IsNotFound(err) {
+	if err := roles.Get(ctx, client.ObjectKey{Name: name}, role); apierrors.IsNotFound(err) {
 		return ErrForbidden.Describe("the ClusterRole %q, which bundles run with, does not exist", name)
 	} else if err != nil {
 		return err
@@ -35,7 +35,7 @@ func RequireRole(ctx context.Context, c client.Client, rbac client.Reader, user 
 		// Kubernetes fills in an aggregated role some time after it starts.
 		return fmt.Errorf("the ClusterRole %q has no rules yet", name)
 	}
-	held, err := rulesOf(ctx, rbac, user, namespace)
+	held, err := rulesOf(ctx, roles, user, namespace)
 	if err != nil {
 		return fmt.Errorf("reading the requester's roles: %w", err)
 	}
@@ -56,26 +56,31 @@ func RequireRole(ctx context.Context, c client.Client, rbac client.Reader, user 
 	return err
 }
 
-func rulesOf(ctx context.Context, rbac client.Reader, user *osb.User, namespace string) ([]rbacv1.PolicyRule, error) {
+func rulesOf(ctx context.Context, roles client.Reader, user *osb.User, namespace string) ([]rbacv1.PolicyRule, error) {
 	local, global := &rbacv1.RoleBindingList{}, &rbacv1.ClusterRoleBindingList{}
-	if err := errors.Join(rbac.List(ctx, local, client.InNamespace(namespace)), rbac.List(ctx, global)); err != nil {
+	if err := errors.Join(roles.List(ctx, local, client.InNamespace(namespace)), roles.List(ctx, global)); err != nil {
 		return nil, err
 	}
 	for _, b := range global.Items {
 		local.Items = append(local.Items, rbacv1.RoleBinding{Subjects: b.Subjects, RoleRef: b.RoleRef})
 	}
+
+	isUser := func(s rbacv1.Subject) bool {
+		who := rbac.SubjectOf(s, namespace)
+		return who.Kind == rbacv1.UserKind && who.Name == user.Username || who.Kind == rbacv1.GroupKind && slices.Contains(user.Groups, who.Name)
+	}
 	var rules []rbacv1.PolicyRule
 	for _, b := range local.Items {
-		if !slices.ContainsFunc(b.Subjects, func(s rbacv1.Subject) bool { return names(s, user) }) {
+		if !slices.ContainsFunc(b.Subjects, isUser) {
 			continue
 		}
 		var role rbacv1.Role
 		var clusterRole rbacv1.ClusterRole
 		var err error
 		if b.RoleRef.Kind == "Role" {
-			err = rbac.Get(ctx, client.ObjectKey{Namespace: namespace, Name: b.RoleRef.Name}, &role)
+			err = roles.Get(ctx, client.ObjectKey{Namespace: namespace, Name: b.RoleRef.Name}, &role)
 		} else {
-			err = rbac.Get(ctx, client.ObjectKey{Name: b.RoleRef.Name}, &clusterRole)
+			err = roles.Get(ctx, client.ObjectKey{Name: b.RoleRef.Name}, &clusterRole)
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return nil, err
@@ -83,14 +88,4 @@ func rulesOf(ctx context.Context, rbac client.Reader, user *osb.User, namespace 
 		rules = slices.Concat(rules, role.Rules, clusterRole.Rules)
 	}
 	return rules, nil
-}
-
-func names(s rbacv1.Subject, user *osb.User) bool {
-	switch s.Kind {
-	case rbacv1.UserKind:
-		return s.Name == user.Username
-	case rbacv1.GroupKind:
-		return slices.Contains(user.Groups, s.Name)
-	}
-	return serviceaccount.MatchesUsername(s.Namespace, s.Name, user.Username)
 }

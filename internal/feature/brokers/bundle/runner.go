@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,14 +115,14 @@ func (r *runner) Reconcile(ctx context.Context, key string) (reconcile.Result, e
 	if key == "" {
 		return reconcile.Result{}, nil
 	}
-	switch wait, err := r.step(ctx, key); {
+	wait, err := r.step(ctx, key)
+	switch {
 	case apierrors.IsConflict(err):
 		return reconcile.Result{RequeueAfter: 10 * time.Millisecond}, nil
 	case err != nil:
 		return reconcile.Result{}, err
-	default:
-		return reconcile.Result{RequeueAfter: wait}, nil
 	}
+	return reconcile.Result{RequeueAfter: wait}, nil
 }
 
 func (r *runner) step(ctx context.Context, key string) (wait time.Duration, err error) {
@@ -201,10 +202,7 @@ func (t *pass) sleep(limit time.Duration) time.Duration {
 func (r *runner) explain(ctx context.Context, t *pass, bundle *offer.Bundle, otherwise string) error {
 	changed := false
 	for _, op := range t.inst.Pending() {
-		reason := t.blockedBy(op, bundle)
-		if reason == "" {
-			reason = otherwise
-		}
+		reason := cmp.Or(t.blockedBy(op, bundle), otherwise)
 		changed, op.Description = changed || op.Description != reason, reason
 	}
 	if !changed {

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -162,9 +163,7 @@ func (r *Registry) complete() {
 	if r.Type = strings.ToLower(r.Type); slices.Contains([]string{"openshift", "rhcc", "partner_rhcc", "registry_proxy"}, r.Type) {
 		r.Type = OCI
 	}
-	if r.Tag == "" {
-		r.Tag = "latest"
-	}
+	r.Tag = cmp.Or(r.Tag, "latest")
 	if len(r.Namespaces) == 0 {
 		r.Namespaces = []string{"openshift"}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -124,7 +123,7 @@ func (c *Controller) review(ctx context.Context) error {
 	for _, b := range stored {
 		names[b.Registry] = Report{}
 	}
-	for name := range maps.Keys(names) {
+	for name := range names {
 		c.queue.Add(name)
 	}
 	return errors.Join(statusErr, listErr)

@@ -3,6 +3,7 @@ package queue
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -81,13 +82,10 @@ func (q *Queue) Set(key string, e Entry) State {
 }
 
 // Keys returns the instances that are not idle.
-func (q *Queue) Keys() (keys []string) {
+func (q *Queue) Keys() []string {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for key := range q.entries {
-		keys = append(keys, key)
-	}
-	return keys
+	return slices.Collect(maps.Keys(q.entries))
 }
 
 func (q *Queue) settle() {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/remotecommand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,20 +30,18 @@ const (
 	maxLogRead  = 1 << 20
 )
 
-func read[T any, P interface {
-	*T
-	client.Object
-}](ctx context.Context, s Sandboxes, box *record.Sandbox) (P, error) {
-	obj := P(new(T))
-	if err := s.Client.Get(ctx, client.ObjectKey{Namespace: box.Namespace, Name: box.Pod}, obj); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return obj, nil
+// podKey is that of a sandbox's pod, and of the Secret and the ConfigMap in which the bundle leaves its results.
+func podKey(box *record.Sandbox) client.ObjectKey {
+	return client.ObjectKey{Namespace: box.Namespace, Name: box.Pod}
 }
 
 // Pod returns a sandbox's pod, or nil.
 func (s Sandboxes) Pod(ctx context.Context, box *record.Sandbox) (*corev1.Pod, error) {
-	return read[corev1.Pod](ctx, s, box)
+	pod := &corev1.Pod{}
+	if err := s.Client.Get(ctx, podKey(box), pod); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return pod, nil
 }
 
 // Results are what a bundle has left for the broker.
@@ -56,18 +55,17 @@ type Results struct {
 // Results reads what the bundle has written so far.
 func (s Sandboxes) Results(ctx context.Context, box *record.Sandbox) (Results, error) {
 	r := Results{Credentials: box.Credentials}
-	secret, err := read[corev1.Secret](ctx, s, box)
-	if err != nil {
+	secret, state := &corev1.Secret{}, &corev1.ConfigMap{}
+	switch err := s.Client.Get(ctx, podKey(box), secret); {
+	case err == nil:
+		r.Credentials, r.Unusable = decodeCredentials(secret.Data["fields"])
+	case !apierrors.IsNotFound(err):
 		return r, err
 	}
-	if secret != nil {
-		r.Credentials, r.Unusable = decodeCredentials(secret.Data["fields"])
-	}
-	state, err := read[corev1.ConfigMap](ctx, s, box)
-	if state != nil {
-		r.State = state.Data
-	}
-	return r, err
+
+	err := s.Client.Get(ctx, podKey(box), state)
+	r.State = state.Data
+	return r, client.IgnoreNotFound(err)
 }
 
 func decodeCredentials(data []byte) (credentials map[string]any, err error) {
