@@ -171,23 +171,14 @@ func (p *pass) advance(ctx context.Context) (reconcile.Result, error) {
 }
 
 func (p *pass) succeed(ctx context.Context) error {
-	message := fmt.Sprintf("made %d objects", len(p.ti.Status.Objects))
-	p.setReady(corev1.ConditionTrue, reasonCreated, message)
-	if err := p.save(ctx); err != nil {
-		return err
-	}
-	p.tell(p.ti)
-	return nil
+	p.setReady(corev1.ConditionTrue, reasonCreated, fmt.Sprintf("made %d objects", len(p.ti.Status.Objects)))
+	return p.save(ctx)
 }
 
 func (p *pass) fail(ctx context.Context, message string) error {
 	p.setReady(corev1.ConditionFalse, reasonFailed, message)
 	p.set(templatev1.TemplateInstanceInstantiateFailure, corev1.ConditionTrue, reasonFailed, message)
-	if err := p.save(ctx); err != nil {
-		return err
-	}
-	p.tell(p.ti)
-	return nil
+	return p.save(ctx)
 }
 
 // tell reports the outcome that a stored status holds, if it holds one.

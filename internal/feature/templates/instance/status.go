@@ -37,7 +37,8 @@ func (p *pass) set(kind templatev1.TemplateInstanceConditionType, status corev1.
 	p.ti.Status.Conditions = append(others, c)
 }
 
-// save does not mind edits to the metadata, but fails on a later instance of the same name.
+// save writes the status, and then reports any outcome in it. It does not mind edits to the metadata,
+// but fails on a later instance of the same name.
 func (p *pass) save(ctx context.Context) error {
 	if equality.Semantic.DeepEqual(p.ti.Status, p.saved.Status) {
 		return nil
@@ -48,5 +49,6 @@ func (p *pass) save(ctx context.Context) error {
 		return err
 	}
 	p.saved = p.ti.DeepCopy()
+	p.tell(p.saved)
 	return nil
 }
