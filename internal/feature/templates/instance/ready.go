@@ -7,6 +7,7 @@ import (
 
 	buildv1 "github.com/openshift/api/build/v1"
 	templatev1 "github.com/openshift/api/template/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,26 +26,15 @@ type workload struct {
 		Replicas int64 `json:"replicas"`
 	} `json:"spec"`
 	Status struct {
-		ObservedGeneration int64      `json:"observedGeneration"`
-		Phase              string     `json:"phase"`
-		Message            string     `json:"message"`
-		ReadyReplicas      int64      `json:"readyReplicas"`
-		Conditions         conditions `json:"conditions"`
+		ObservedGeneration int64              `json:"observedGeneration"`
+		Phase              string             `json:"phase"`
+		Message            string             `json:"message"`
+		ReadyReplicas      int64              `json:"readyReplicas"`
+		Conditions         []metav1.Condition `json:"conditions"`
 		Ingress            []struct {
-			Conditions conditions `json:"conditions"`
+			Conditions []metav1.Condition `json:"conditions"`
 		} `json:"ingress"`
 	} `json:"status"`
-}
-
-type conditions []metav1.Condition
-
-func (cs conditions) get(kind string) metav1.Condition {
-	for _, c := range cs {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return metav1.Condition{}
 }
 
 // readiness says whether an object is ready, or else why it never will be.
@@ -65,15 +55,14 @@ var checks = map[schema.GroupKind]readiness{
 		return w.current() && w.Status.ReadyReplicas >= w.Spec.Replicas, ""
 	},
 	{Group: "batch", Kind: "Job"}: func(w *workload) (bool, string) {
-		return w.Status.Conditions.get("Complete").Status == metav1.ConditionTrue, failure(w.Status.Conditions.get("Failed"), metav1.ConditionTrue)
+		return meta.IsStatusConditionTrue(w.Status.Conditions, "Complete"), failure(w.Status.Conditions, "Failed", metav1.ConditionTrue)
 	},
 	{Group: "route.openshift.io", Kind: "Route"}: func(w *workload) (ready bool, why string) {
 		for _, ingress := range w.Status.Ingress {
-			admitted := ingress.Conditions.get("Admitted")
-			if admitted.Status == metav1.ConditionTrue {
+			if meta.IsStatusConditionTrue(ingress.Conditions, "Admitted") {
 				return true, ""
 			}
-			why = failure(admitted, metav1.ConditionFalse)
+			why = failure(ingress.Conditions, "Admitted", metav1.ConditionFalse)
 		}
 		return false, why
 	},
@@ -83,12 +72,12 @@ func (w *workload) current() bool { return w.Status.ObservedGeneration >= w.Meta
 
 func rolledOut(reason string) readiness {
 	return func(w *workload) (bool, string) {
-		if !w.current() {
+		progressing := meta.FindStatusCondition(w.Status.Conditions, "Progressing")
+		if !w.current() || progressing == nil {
 			return false, ""
 		}
-		progressing := w.Status.Conditions.get("Progressing")
-		available := w.Spec.Replicas == 0 || w.Status.Conditions.get("Available").Status == metav1.ConditionTrue
-		return progressing.Reason == reason && available, failure(progressing, metav1.ConditionFalse)
+		available := w.Spec.Replicas == 0 || meta.IsStatusConditionTrue(w.Status.Conditions, "Available")
+		return progressing.Reason == reason && available, failure(w.Status.Conditions, "Progressing", metav1.ConditionFalse)
 	}
 }
 
@@ -117,8 +106,9 @@ func (p *pass) latestBuild(ctx context.Context, config *unstructured.Unstructure
 	return build, nil
 }
 
-func failure(c metav1.Condition, when metav1.ConditionStatus) string {
-	if c.Status != when {
+func failure(conditions []metav1.Condition, kind string, when metav1.ConditionStatus) string {
+	c := meta.FindStatusCondition(conditions, kind)
+	if c == nil || c.Status != when {
 		return ""
 	}
 	return c.Reason + ": " + c.Message
