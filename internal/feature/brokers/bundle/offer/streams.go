@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	imagev1 "github.com/openshift/api/image/v1"
 	"github.com/openshift/library-go/pkg/image/imageutil"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/config"
 )
 
@@ -38,27 +38,19 @@ func (s *streams) repositories(ctx context.Context) ([]string, error) {
 
 func (s *streams) inspect(ctx context.Context, repository string) (string, map[string]string, error) {
 	stream := s.found[repository]
-	tags := stream.Status.Tags
-	i := slices.IndexFunc(tags, func(t imagev1.NamedTagEventList) bool { return t.Tag == s.registry.Tag && len(t.Items) > 0 })
-	if i < 0 {
+	event := imageutil.LatestTaggedImage(stream, s.registry.Tag)
+	if event == nil {
 		return "", nil, errNoTag
 	}
-	image, err := s.image(ctx, stream, tags[i].Items[0].Image)
-	if err == nil && len(image.DockerImageManifests) > 0 {
-		// A list has no labels of its own, and its members share theirs.
-		image, err = s.image(ctx, stream, image.DockerImageManifests[0].Digest)
-	}
+
+	// For a manifest list, the API gives the configuration of the entry that the cluster would run.
+	found := &imagev1.ImageStreamImage{}
+	err := s.live.Get(ctx, client.ObjectKey{Namespace: stream.Namespace, Name: stream.Name + "@" + event.Image}, found)
 	var metadata struct {
 		Config struct{ Labels map[string]string }
 	}
-	if err == nil && len(image.DockerImageMetadata.Raw) > 0 {
-		err = json.Unmarshal(image.DockerImageMetadata.Raw, &metadata)
+	if raw := found.Image.DockerImageMetadata.Raw; err == nil && len(raw) > 0 {
+		err = json.Unmarshal(raw, &metadata)
 	}
-	reference, _ := imageutil.ResolveLatestTaggedImage(stream, s.registry.Tag)
-	return reference, metadata.Config.Labels, err
-}
-
-func (s *streams) image(ctx context.Context, stream *imagev1.ImageStream, digest string) (*imagev1.Image, error) {
-	found := &imagev1.ImageStreamImage{}
-	return &found.Image, s.live.Get(ctx, client.ObjectKey{Namespace: stream.Namespace, Name: stream.Name + "@" + digest}, found)
+	return imagestream.PullSpec(stream, s.registry.Tag, *event), metadata.Config.Labels, err
 }
