@@ -21,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -64,7 +63,7 @@ func AddController(ctx context.Context, mgr manager.Manager, recorder *events.Re
 		For(&appsv1.DeploymentConfig{}).
 		Watches(&corev1.ReplicationController{}, enqueue(configsOfController)).
 		Watches(&corev1.Pod{}, enqueue(configsOfPod)).
-		Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(r.triggeredBy)).
+		Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(imagestream.Followers(mgr.GetCache(), &appsv1.DeploymentConfigList{}))).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 8,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 10*time.Second),
@@ -80,19 +79,6 @@ func enqueue(configNames func(client.Object) []string) handler.EventHandler {
 		}
 		return requests
 	})
-}
-
-func (r *reconciler) triggeredBy(ctx context.Context, stream client.Object) []reconcile.Request {
-	var list appsv1.DeploymentConfigList
-	err := r.cached.cache.List(ctx, &list, client.MatchingFields{byStream: client.ObjectKeyFromObject(stream).String()}, client.UnsafeDisableDeepCopy)
-	if err != nil {
-		log.FromContext(ctx).Error(err, "Cannot find the configs that an image stream triggers", "stream", client.ObjectKeyFromObject(stream))
-	}
-	requests := make([]reconcile.Request, len(list.Items))
-	for i := range list.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&list.Items[i])
-	}
-	return requests
 }
 
 // Reconcile lets the cache say whether there is anything to do, and then gives the config a turn.

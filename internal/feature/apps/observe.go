@@ -24,11 +24,8 @@ import (
 // byConfig indexes replication controllers and pods by the names of the configs that they concern.
 const byConfig = "deploymentConfig"
 
-// byStream indexes configs by the NAMESPACE/NAME of the image streams that trigger them.
-const byStream = "imageStream"
-
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
-	if err := indexer.IndexField(ctx, &appsv1.DeploymentConfig{}, byStream, streamsOfConfig); err != nil {
+	if err := indexer.IndexField(ctx, &appsv1.DeploymentConfig{}, imagestream.ByStream, streamsOfConfig); err != nil {
 		return fmt.Errorf("indexing deployment configs: %w", err)
 	}
 	if err := indexer.IndexField(ctx, &corev1.ReplicationController{}, byConfig, configsOfController); err != nil {

@@ -36,22 +36,19 @@ type buildReconciler struct {
 	opts  Options
 }
 
-func (r *buildReconciler) waitingFor(ctx context.Context, stream client.Object) []reconcile.Request {
-	return r.unfinished(ctx, metav1.NamespaceAll, byStream, client.ObjectKeyFromObject(stream).String())
+// siblings returns the builds of a build's config, itself among them.
+func (r *buildReconciler) siblings(ctx context.Context, build client.Object) ([]buildv1.Build, error) {
+	if owner := ownerOf(build, buildspec.ConfigKind); owner != nil {
+		return buildsOf(ctx, r.cache, build.GetNamespace(), owner.UID)
+	}
+	return nil, nil
 }
 
 // queuedWith returns the builds whose turn may depend on a build.
 func (r *buildReconciler) queuedWith(ctx context.Context, build client.Object) []reconcile.Request {
-	if owner := ownerOf(build, buildspec.ConfigKind); owner != nil {
-		return r.unfinished(ctx, build.GetNamespace(), byConfig, string(owner.UID))
-	}
-	return nil
-}
-
-func (r *buildReconciler) unfinished(ctx context.Context, namespace, index, key string) []reconcile.Request {
-	builds, err := listBuilds(ctx, r.cache, namespace, index, key)
+	builds, err := r.siblings(ctx, build)
 	if err != nil {
-		log.FromContext(ctx).Error(err, "Cannot find the builds that are waiting", "for", key)
+		log.FromContext(ctx).Error(err, "Cannot find the builds that are waiting", "for", client.ObjectKeyFromObject(build))
 	}
 
 	var requests []reconcile.Request
@@ -114,12 +111,10 @@ func podOf(ctx context.Context, from client.Reader, build *buildv1.Build) (*core
 }
 
 // advance takes an unfinished build's next step, and changes the build to say so.
-func (r *buildReconciler) advance(ctx context.Context, build *buildv1.Build, pod *corev1.Pod) (err error) {
-	var siblings []buildv1.Build
-	if owner := ownerOf(build, buildspec.ConfigKind); owner != nil {
-		if siblings, err = listBuilds(ctx, r.cache, build.Namespace, byConfig, string(owner.UID)); err != nil {
-			return err
-		}
+func (r *buildReconciler) advance(ctx context.Context, build *buildv1.Build, pod *corev1.Pod) error {
+	siblings, err := r.siblings(ctx, build)
+	if err != nil {
+		return err
 	}
 
 	now, isNew := time.Now(), build.Status.Phase == buildv1.BuildPhaseNew

@@ -8,7 +8,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
@@ -28,26 +27,12 @@ type configReconciler struct {
 	events *events.Recorder
 }
 
-func (r *configReconciler) waitingFor(ctx context.Context, stream client.Object) []reconcile.Request {
-	var list buildv1.BuildConfigList
-	key := client.ObjectKeyFromObject(stream)
-	if err := r.cache.List(ctx, &list, client.MatchingFields{byStream: key.String()}, client.UnsafeDisableDeepCopy); err != nil {
-		log.FromContext(ctx).Error(err, "Cannot find the build configs that follow an image stream", "stream", key)
-	}
-
-	requests := make([]reconcile.Request, len(list.Items))
-	for i := range list.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&list.Items[i])
-	}
-	return requests
-}
-
 func (r *configReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	config := &buildv1.BuildConfig{}
 	if err := r.cache.Get(ctx, req.NamespacedName, config); err != nil || records.Unreadable(config) || config.DeletionTimestamp != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	builds, err := listBuilds(ctx, r.cache, config.Namespace, byConfig, string(config.UID))
+	builds, err := buildsOf(ctx, r.cache, config.Namespace, config.UID)
 	if err != nil {
 		return reconcile.Result{}, err
 	}

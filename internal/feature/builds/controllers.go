@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -29,9 +30,8 @@ import (
 )
 
 const (
-	// byConfig indexes builds by their config's UID. byStream indexes configs and new builds by the streams that they may be waiting for.
+	// byConfig indexes builds by their config's UID.
 	byConfig = "builds.config"
-	byStream = "builds.stream"
 
 	sweepPeriod = 10 * time.Minute
 	// uploadGrace is how long an upload is kept without a build that needs it.
@@ -55,8 +55,8 @@ func AddControllers(ctx context.Context, mgr manager.Manager, opts Options) erro
 	indexer, cache := mgr.GetFieldIndexer(), mgr.GetCache()
 	if err := errors.Join(
 		indexer.IndexField(ctx, &buildv1.Build{}, byConfig, configUID),
-		indexer.IndexField(ctx, &buildv1.Build{}, byStream, awaitedStreams),
-		indexer.IndexField(ctx, &buildv1.BuildConfig{}, byStream, awaitedStreams),
+		indexer.IndexField(ctx, &buildv1.Build{}, imagestream.ByStream, awaitedStreams),
+		indexer.IndexField(ctx, &buildv1.BuildConfig{}, imagestream.ByStream, awaitedStreams),
 	); err != nil {
 		return err
 	}
@@ -65,13 +65,13 @@ func AddControllers(ctx context.Context, mgr manager.Manager, opts Options) erro
 	configs, runner := &configReconciler{start, cache, opts.Events}, &buildReconciler{start, cache, opts}
 	return errors.Join(
 		builder.ControllerManagedBy(mgr).For(&buildv1.BuildConfig{}).WithOptions(controllerOptions()).
-			Watches(&buildv1.Build{}, enqueueOwner(buildspec.ConfigKind)).
-			Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(configs.waitingFor)).
+			Owns(&buildv1.Build{}).
+			Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(imagestream.Followers(cache, &buildv1.BuildConfigList{}))).
 			Complete(configs),
 		builder.ControllerManagedBy(mgr).For(&buildv1.Build{}).WithOptions(controllerOptions()).
 			Watches(&buildv1.Build{}, handler.EnqueueRequestsFromMapFunc(runner.queuedWith)).
-			Watches(&corev1.Pod{}, enqueueOwner(buildspec.BuildKind)).
-			Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(runner.waitingFor)).
+			Owns(&corev1.Pod{}).
+			Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(imagestream.Followers(cache, &buildv1.BuildList{}))).
 			Complete(runner),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			wait.UntilWithContext(ctx, func(ctx context.Context) { sweep(ctx, cache, opts) }, sweepPeriod)
@@ -95,15 +95,6 @@ func ownerOf(obj client.Object, kind schema.GroupVersionKind) *metav1.OwnerRefer
 	return nil
 }
 
-func enqueueOwner(kind schema.GroupVersionKind) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
-		if owner := ownerOf(obj, kind); owner != nil {
-			return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: obj.GetNamespace(), Name: owner.Name}}}
-		}
-		return nil
-	})
-}
-
 func configUID(build client.Object) []string {
 	if owner := ownerOf(build, buildspec.ConfigKind); owner != nil {
 		return []string{string(owner.UID)}
@@ -111,6 +102,7 @@ func configUID(build client.Object) []string {
 	return nil
 }
 
+// awaitedStreams returns the streams that a config or a new build may be waiting for.
 func awaitedStreams(obj client.Object) []string {
 	var refs []*corev1.ObjectReference
 	var streams []string
@@ -134,10 +126,10 @@ func awaitedStreams(obj client.Object) []string {
 	return streams
 }
 
-// listBuilds returns the cached builds under one key of an index. They must not be changed.
-func listBuilds(ctx context.Context, cache client.Reader, namespace, index, key string) ([]buildv1.Build, error) {
+// buildsOf returns the cached builds of a config. They must not be changed.
+func buildsOf(ctx context.Context, cache client.Reader, namespace string, config types.UID) ([]buildv1.Build, error) {
 	var list buildv1.BuildList
-	err := cache.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{index: key}, client.UnsafeDisableDeepCopy)
+	err := cache.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{byConfig: string(config)}, client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 

@@ -25,9 +25,6 @@ import (
 	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
-// waitingFor indexes streams by the streams from which a tag of theirs has yet to get an image.
-const waitingFor = "waitingFor"
-
 // importController imports new tags, refreshes scheduled ones, and retries those that failed.
 type importController struct {
 	sources  *Sources
@@ -40,16 +37,17 @@ type importController struct {
 // AddImportController adds the controller that keeps imported tags up to date.
 func AddImportController(ctx context.Context, mgr manager.Manager, sources *Sources, schedule Schedule) error {
 	c := &importController{sources: sources, cached: mgr.GetClient(), schedule: schedule}
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &imagev1.ImageStream{}, waitingFor, awaitedStreams); err != nil {
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &imagev1.ImageStream{}, imagestream.ByStream, awaitedStreams); err != nil {
 		return fmt.Errorf("indexing image streams: %w", err)
 	}
 	return builder.ControllerManagedBy(mgr).Named("image-import").
 		For(&imagev1.ImageStream{}).
-		Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(c.waiting)).
+		Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(imagestream.Followers(c.cached, &imagev1.ImageStreamList{}))).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 16}).
 		Complete(c)
 }
 
+// awaitedStreams returns the streams from which a tag of a stream has yet to get an image.
 func awaitedStreams(obj client.Object) (keys []string) {
 	stream, _ := obj.(*imagev1.ImageStream)
 	for _, tag := range stream.Spec.Tags {
@@ -58,16 +56,6 @@ func awaitedStreams(obj client.Object) (keys []string) {
 		}
 	}
 	return keys
-}
-
-func (c *importController) waiting(ctx context.Context, source client.Object) (requests []reconcile.Request) {
-	var list imagev1.ImageStreamList
-	// The index exists, so this cannot fail.
-	_ = c.cached.List(ctx, &list, client.MatchingFields{waitingFor: client.ObjectKeyFromObject(source).String()})
-	for i := range list.Items {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
-	}
-	return requests
 }
 
 func (c *importController) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {

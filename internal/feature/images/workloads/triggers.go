@@ -12,7 +12,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,9 +24,6 @@ import (
 	"github.com/slipway-project/slipway/internal/kube/events"
 )
 
-// triggeredBy indexes workloads by the streams that their triggers name.
-const triggeredBy = "triggeredBy"
-
 // triggerKinds are the kinds that can follow streams.
 var triggerKinds = []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.CronJob{}}
 
@@ -35,9 +31,7 @@ var triggerKinds = []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, 
 type triggerController struct {
 	*Resolver
 
-	kind   schema.GroupVersionKind
 	empty  client.Object
-	cached client.Reader
 	events *events.Recorder
 }
 
@@ -50,15 +44,16 @@ func (r *Resolver) AddTriggerControllers(ctx context.Context, mgr manager.Manage
 		if err != nil {
 			return err
 		}
-		c := &triggerController{Resolver: r, kind: kind, empty: empty, cached: mgr.GetCache(), events: recorder}
-		partial := &metav1.PartialObjectMetadata{}
+		c := &triggerController{Resolver: r, empty: empty, events: recorder}
+		partial, list := &metav1.PartialObjectMetadata{}, &metav1.PartialObjectMetadataList{}
 		partial.SetGroupVersionKind(kind)
-		if err := mgr.GetFieldIndexer().IndexField(ctx, partial, triggeredBy, triggeringStreams); err != nil {
+		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+		if err := mgr.GetFieldIndexer().IndexField(ctx, partial, imagestream.ByStream, triggeringStreams); err != nil {
 			return fmt.Errorf("indexing %s: %w", kind.Kind, err)
 		}
 		if err := builder.ControllerManagedBy(mgr).Named("image-trigger-"+strings.ToLower(kind.Kind)).
 			For(empty, builder.OnlyMetadata, builder.WithPredicates(annotated, edited)).
-			Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(c.triggered)).
+			Watches(&imagev1.ImageStream{}, handler.EnqueueRequestsFromMapFunc(imagestream.Followers(mgr.GetCache(), list))).
 			Complete(c); err != nil {
 			return err
 		}
@@ -72,17 +67,6 @@ func triggeringStreams(obj client.Object) (keys []string) {
 		keys = append(keys, tagOf(obj, t).Stream().String())
 	}
 	return keys
-}
-
-func (c *triggerController) triggered(ctx context.Context, stream client.Object) (requests []reconcile.Request) {
-	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(c.kind.GroupVersion().WithKind(c.kind.Kind + "List"))
-	// The index exists, so this cannot fail.
-	_ = c.cached.List(ctx, list, client.MatchingFields{triggeredBy: client.ObjectKeyFromObject(stream).String()})
-	for i := range list.Items {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
-	}
-	return requests
 }
 
 func (c *triggerController) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
