@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // placeholdersAnnotation holds, by container, the image that a workload's manifest has where a trigger
@@ -18,27 +19,32 @@ func IsBlank(image string) bool { return strings.TrimSpace(image) == "" }
 
 // Placeholders returns the placeholder images of a workload, by container. The result is never nil.
 func Placeholders(workload metav1.Object) map[string]string {
-	var images map[string]string
-	if json.Unmarshal([]byte(workload.GetAnnotations()[placeholdersAnnotation]), &images) != nil || images == nil {
-		return map[string]string{}
-	}
-	return images
+	return MapAnnotation(workload, placeholdersAnnotation)
 }
 
 // SetPlaceholders replaces the placeholder images of a workload.
 func SetPlaceholders(workload metav1.Object, images map[string]string) {
-	annotations := workload.GetAnnotations()
-	if len(images) == 0 {
-		delete(annotations, placeholdersAnnotation)
+	SetMapAnnotation(workload, placeholdersAnnotation, images)
+}
+
+// MapAnnotation returns the map that an annotation holds as JSON, or an empty one.
+func MapAnnotation(obj metav1.Object, key string) map[string]string {
+	var values map[string]string
+	if json.Unmarshal([]byte(obj.GetAnnotations()[key]), &values) != nil || values == nil {
+		return map[string]string{}
+	}
+	return values
+}
+
+// SetMapAnnotation stores a map in an annotation, or removes the annotation if the map is empty.
+func SetMapAnnotation(obj metav1.Object, key string, values map[string]string) {
+	if len(values) == 0 {
+		delete(obj.GetAnnotations(), key)
 		return
 	}
 
-	if annotations == nil {
-		annotations = map[string]string{}
-	}
-	encoded, _ := json.Marshal(images) // Strings always encode.
-	annotations[placeholdersAnnotation] = string(encoded)
-	workload.SetAnnotations(annotations)
+	encoded, _ := json.Marshal(values) // Strings always encode.
+	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{key: string(encoded)}))
 }
 
 // ReleaseImages takes the platform off the field managers of an applied workload whose images it owns, and

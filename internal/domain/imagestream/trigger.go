@@ -40,6 +40,24 @@ func (t Tag) Stream() types.NamespacedName {
 
 func (t Tag) String() string { return t.Namespace + "/" + t.Name }
 
+// ImageIn returns the name by which pods pull the tag's image, or "" if its stream has none for it.
+func (t Tag) ImageIn(stream *imagev1.ImageStream) string {
+	_, name := t.Split()
+	if event := imageutil.LatestTaggedImage(stream, name); event != nil {
+		return PullSpec(stream, name, *event)
+	}
+	return ""
+}
+
+// Read returns a stream, or an empty one if it does not exist.
+func Read(ctx context.Context, reader client.Reader, key types.NamespacedName) (*imagev1.ImageStream, error) {
+	stream := &imagev1.ImageStream{}
+	if err := reader.Get(ctx, key, stream); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading image stream %s: %w", key, err)
+	}
+	return stream, nil
+}
+
 // A Resolver finds the images that triggers follow.
 type Resolver struct {
 	// Live reads from the API server, as the platform. Cache, if set, is asked first.
@@ -50,18 +68,17 @@ type Resolver struct {
 
 // Image returns the name by which pods pull a tag's image, or "" if it has none yet.
 func (r Resolver) Image(ctx context.Context, tag Tag) (string, error) {
-	_, name := tag.Split()
 	for _, reader := range []client.Reader{r.Cache, r.Live} {
 		if reader == nil {
 			continue
 		}
 
-		stream := &imagev1.ImageStream{}
-		if err := reader.Get(ctx, tag.Stream(), stream); client.IgnoreNotFound(err) != nil {
-			return "", fmt.Errorf("reading image stream %s: %w", tag.Stream(), err)
+		stream, err := Read(ctx, reader, tag.Stream())
+		if err != nil {
+			return "", err
 		}
-		if event := imageutil.LatestTaggedImage(stream, name); event != nil {
-			return PullSpec(stream, name, *event), nil
+		if image := tag.ImageIn(stream); image != "" {
+			return image, nil
 		}
 
 		// Only a live read counts as the use at which a builder's stream is made, and an on-demand one imported.

@@ -8,12 +8,10 @@ import (
 
 	buildv1 "github.com/openshift/api/build/v1"
 	imagev1 "github.com/openshift/api/image/v1"
-	"github.com/openshift/library-go/pkg/image/imageutil"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/builds/buildspec"
@@ -46,12 +44,9 @@ func (s *streams) get(ctx context.Context, key types.NamespacedName) (*imagev1.I
 		return nil, err
 	}
 
-	stream := &imagev1.ImageStream{}
-	if err := s.resolver.Live.Get(ctx, key, stream); client.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("reading image stream %s: %w", key, err)
-	}
+	stream, err := imagestream.Read(ctx, s.resolver.Live, key)
 	s.read[key] = stream
-	return stream, nil
+	return stream, err
 }
 
 // triggerImages returns what the tags that a config follows point to.
@@ -63,10 +58,7 @@ func (s *streams) triggerImages(ctx context.Context, config *buildv1.BuildConfig
 			return nil, err
 		}
 
-		_, tag := trigger.Tag.Split()
-		if event := imageutil.LatestTaggedImage(stream, tag); event != nil {
-			images[trigger.Tag] = imagestream.PullSpec(stream, tag, *event)
-		}
+		images[trigger.Tag] = trigger.Tag.ImageIn(stream)
 	}
 	return images, nil
 }

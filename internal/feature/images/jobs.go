@@ -1,10 +1,8 @@
 package images
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -62,7 +60,7 @@ func inParallel(jobs []*job, do func(*job) error) {
 
 // fetch does the jobs of a stream, with the rights of who.
 func (s *Sources) fetch(ctx context.Context, who user.Info, stream *imagev1.ImageStream, jobs []*job) {
-	session, lookUp, lists := s.Importer.For(ctx, stream.Namespace), s.lookups(ctx, who, stream), listsOf(stream)
+	session, lookUp, lists := s.Importer.For(ctx, stream.Namespace), s.lookups(ctx, who, stream), imagestream.MapAnnotation(stream, listsAnnotation)
 	inParallel(jobs, func(j *job) error {
 		origin, err := imagestream.OriginOf(stream, j.tag.From)
 		switch {
@@ -146,7 +144,7 @@ func stillWanted(stream *imagev1.ImageStream, jobs []*job) []*job {
 
 // record writes the jobs' outcomes on their tags, and notes when a registry was asked.
 func record(stream *imagev1.ImageStream, jobs []*job) {
-	lists := listsOf(stream)
+	lists := imagestream.MapAnnotation(stream, listsAnnotation)
 	var asked, answered bool
 	for _, j := range jobs {
 		external := j.tag.From.Kind == imagestream.KindDockerImage
@@ -193,22 +191,11 @@ func fingerprint(list, image string) string {
 	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(list+image)))
 }
 
-func listsOf(stream *imagev1.ImageStream) map[string]string {
-	var lists map[string]string
-	if json.Unmarshal([]byte(cmp.Or(stream.Annotations[listsAnnotation], "{}")), &lists) != nil || lists == nil {
-		return map[string]string{}
-	}
-	return lists
-}
-
 func setLists(stream *imagev1.ImageStream, lists map[string]string) {
 	maps.DeleteFunc(lists, func(name, _ string) bool {
 		tag := imagestream.Spec(stream, name)
 		return tag == nil || !tag.ImportPolicy.Scheduled
 	})
 
-	delete(stream.Annotations, listsAnnotation)
-	if encoded, err := json.Marshal(lists); err == nil && len(lists) > 0 {
-		metav1.SetMetaDataAnnotation(&stream.ObjectMeta, listsAnnotation, string(encoded))
-	}
+	imagestream.SetMapAnnotation(stream, listsAnnotation, lists)
 }

@@ -81,9 +81,5 @@ func (s *Sources) readSource(ctx context.Context, who user.Info, into *imagev1.I
 		return nil, err
 	}
 
-	source := &imagev1.ImageStream{}
-	if err := s.Client.Get(ctx, key, source); client.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("reading image stream %s: %w", key, err)
-	}
-	return source, nil
+	return imagestream.Read(ctx, s.Client, key)
 }
