@@ -52,8 +52,7 @@ func (g *gate) reach(assignment *buildjob.Assignment, image string, logins []reg
 	}
 
 	auth := authn.Anonymous
-	covers := func(l registrysources.Login) bool { return registrysources.InScope([]string{l.Scope}, repository) }
-	if i := slices.IndexFunc(logins, covers); i >= 0 {
+	if i := slices.IndexFunc(logins, func(l registrysources.Login) bool { return l.Covers(repository) }); i >= 0 {
 		auth = authn.FromConfig(logins[i].Auth)
 	}
 	if !registrysources.InScope(assignment.Registries.Insecure, repository) {

@@ -1,7 +1,9 @@
 package registrysources
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -15,9 +17,23 @@ type Login struct {
 	Auth  authn.AuthConfig
 }
 
-// Logins returns the entries of a pull Secret of either type. It skips what it cannot
+// Covers reports whether the login is for a repository, whose name must be canonical.
+func (l Login) Covers(repository string) bool { return InScope([]string{l.Scope}, repository) }
+
+// Logins returns the entries of pull Secrets, the most specific first.
+func Logins(secrets ...*corev1.Secret) []Login {
+	var found []Login
+	for _, secret := range secrets {
+		found = append(found, loginsOf(secret)...)
+	}
+
+	slices.SortStableFunc(found, func(a, b Login) int { return cmp.Compare(len(b.Scope), len(a.Scope)) })
+	return found
+}
+
+// loginsOf reads a pull Secret of either type. It skips what it cannot
 // read, since one bad Secret must not stop everything in its project.
-func Logins(secret *corev1.Secret) []Login {
+func loginsOf(secret *corev1.Secret) []Login {
 	var config struct{ Auths map[string]json.RawMessage }
 	if secret.Type == corev1.SecretTypeDockercfg {
 		_ = json.Unmarshal(secret.Data[corev1.DockerConfigKey], &config.Auths)

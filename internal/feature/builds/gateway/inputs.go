@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 
 	buildv1 "github.com/openshift/api/build/v1"
 	"github.com/openshift/library-go/pkg/build/envresolve"
@@ -120,33 +119,22 @@ func (in *inputs) value(v corev1.EnvVar) (value string, set bool) {
 // logins returns those that the build names, and then those of its service account.
 func (in *inputs) logins() (pull, push []registrysources.Login) {
 	spec := &in.build.Spec
-	pull = in.loginsOf(buildspec.SharedOf(spec.Strategy).PullSecret, buildjob.PullBuilderImageFailed)
+	pull = registrysources.Logins(in.secret(buildspec.SharedOf(spec.Strategy).PullSecret, buildjob.PullBuilderImageFailed))
 	for _, image := range spec.Source.Images {
-		pull = append(pull, in.loginsOf(image.PullSecret, buildjob.FetchImageContentFailed)...)
+		pull = append(pull, registrysources.Logins(in.secret(image.PullSecret, buildjob.FetchImageContentFailed))...)
 	}
-	push = in.loginsOf(spec.Output.PushSecret, buildjob.MissingPushSecret)
+	push = registrysources.Logins(in.secret(spec.Output.PushSecret, buildjob.MissingPushSecret))
 
 	var account corev1.ServiceAccount
 	in.get("service account", spec.ServiceAccount, &account, mayBeMissing)
-	linked := slices.Clone(account.ImagePullSecrets)
-	for _, secret := range account.Secrets {
-		linked = append(linked, corev1.LocalObjectReference{Name: secret.Name})
+	var linked []*corev1.Secret
+	for _, ref := range account.ImagePullSecrets {
+		linked = append(linked, in.secret(&ref, mayBeMissing))
+	}
+	for _, ref := range account.Secrets {
+		linked = append(linked, in.secret(&corev1.LocalObjectReference{Name: ref.Name}, mayBeMissing))
 	}
 
-	var shared []registrysources.Login
-	for _, ref := range linked {
-		shared = append(shared, in.loginsOf(&ref, mayBeMissing)...)
-	}
-	narrowestFirst(shared)
+	shared := registrysources.Logins(linked...)
 	return append(pull, shared...), append(push, shared...)
-}
-
-func (in *inputs) loginsOf(ref *corev1.LocalObjectReference, reason buildjob.Reason) []registrysources.Login {
-	logins := registrysources.Logins(in.secret(ref, reason))
-	narrowestFirst(logins)
-	return logins
-}
-
-func narrowestFirst(logins []registrysources.Login) {
-	slices.SortStableFunc(logins, func(a, b registrysources.Login) int { return cmp.Compare(len(b.Scope), len(a.Scope)) })
 }

@@ -1,10 +1,8 @@
 package importer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	imagev1 "github.com/openshift/api/image/v1"
@@ -16,7 +14,7 @@ import (
 
 // logins returns the entries of a project's pull Secrets, the most specific first.
 func logins(ctx context.Context, live client.Reader, namespace string) ([]registrysources.Login, error) {
-	var found []registrysources.Login
+	var found []*corev1.Secret
 	for _, kind := range []corev1.SecretType{corev1.SecretTypeDockerConfigJson, corev1.SecretTypeDockercfg} {
 		var secrets corev1.SecretList
 		if err := live.List(ctx, &secrets, client.InNamespace(namespace), client.MatchingFields{"type": string(kind)}); err != nil {
@@ -24,19 +22,18 @@ func logins(ctx context.Context, live client.Reader, namespace string) ([]regist
 		}
 		for i := range secrets.Items {
 			if secret := &secrets.Items[i]; secret.Annotations[imagev1.ExcludeImageSecretAnnotation] != "true" {
-				found = append(found, registrysources.Logins(secret)...)
+				found = append(found, secret)
 			}
 		}
 	}
-	slices.SortStableFunc(found, func(a, b registrysources.Login) int { return cmp.Compare(len(b.Scope), len(a.Scope)) })
-	return found, nil
+	return registrysources.Logins(found...), nil
 }
 
 // authenticators returns the ways to try for a repository, in order. The last is to give no credentials.
 func authenticators(logins []registrysources.Login, repository string) []authn.Authenticator {
 	var ways []authn.Authenticator
 	for _, l := range logins {
-		if registrysources.InScope([]string{l.Scope}, repository) {
+		if l.Covers(repository) {
 			ways = append(ways, authn.FromConfig(l.Auth))
 		}
 	}
