@@ -48,8 +48,13 @@ type reconciler struct {
 
 // AddController adds the controller that rolls out deployment configs.
 func AddController(ctx context.Context, mgr manager.Manager, recorder *events.Recorder) error {
-	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
-		return err
+	indexer := mgr.GetFieldIndexer()
+	if err := errors.Join(
+		indexer.IndexField(ctx, &appsv1.DeploymentConfig{}, imagestream.ByStream, streamsOfConfig),
+		indexer.IndexField(ctx, &corev1.ReplicationController{}, byConfig, configsOfController),
+		indexer.IndexField(ctx, &corev1.Pod{}, byConfig, configsOfPod),
+	); err != nil {
+		return fmt.Errorf("indexing the cache: %w", err)
 	}
 	r := &reconciler{
 		cached:   observer{cache: mgr.GetCache(), images: imagestream.Resolver{Cache: mgr.GetCache(), Live: mgr.GetAPIReader()}},
@@ -172,10 +177,10 @@ func withResult(o *rollout.Observed, step *rollout.Step) *rollout.Observed {
 }
 
 func (r *reconciler) report(dc *appsv1.DeploymentConfig, e rollout.Event) {
-	switch e.Kind {
-	case rollout.Progress:
+	switch e.Type {
+	case corev1.EventTypeNormal:
 		r.events.Progress(dc, e.Reason, e.Message)
-	case rollout.Warning:
+	case corev1.EventTypeWarning:
 		r.events.Warning(dc, e.Reason, e.Message)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/conversion"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubectl/pkg/util/podutils"
@@ -88,26 +89,24 @@ func (r logREST) Get(ctx context.Context, name string, options runtime.Object) (
 // revision returns the revision whose log is asked for. A change that was made just now may not
 // have its revision yet.
 func (r logREST) revision(ctx context.Context, name string, opts *appsv1.DeploymentLogOptions) (*rollout.Revision, error) {
-	for deadline := time.Now().Add(logPatience); ; {
-		dc, err := r.configs.Read(ctx, name)
-		if err == nil {
-			err = usable(dc)
+	var dc *appsv1.DeploymentConfig
+	deadline := time.Now().Add(logPatience)
+	err := wait.PollUntilContextCancel(ctx, logPoll, true, func(ctx context.Context) (done bool, err error) {
+		if dc, err = r.configs.Read(ctx, name); err != nil {
+			return false, err
 		}
-		if err != nil {
-			return nil, err
-		}
-		if dc.Status.ObservedGeneration < dc.Generation && dc.DeletionTimestamp == nil && !opts.NoWait && time.Now().Before(deadline) {
-			if err := pause(ctx); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		controllers, err := listControllers(ctx, r.cluster, dc)
-		if err != nil {
-			return nil, err
-		}
-		return pickRevision(dc, rollout.History(dc, controllers), opts)
+		observed := dc.Status.ObservedGeneration >= dc.Generation
+		return observed || dc.DeletionTimestamp != nil || opts.NoWait || time.Now().After(deadline), usable(dc)
+	})
+	if err != nil {
+		return nil, err
 	}
+
+	controllers, err := listControllers(ctx, r.cluster, dc)
+	if err != nil {
+		return nil, err
+	}
+	return pickRevision(dc, rollout.History(dc, controllers), opts)
 }
 
 func pickRevision(dc *appsv1.DeploymentConfig, history []*rollout.Revision, opts *appsv1.DeploymentLogOptions) (*rollout.Revision, error) {
@@ -145,15 +144,6 @@ func (r logREST) appPod(ctx context.Context, revision *rollout.Revision) (*corev
 	}
 	sort.Sort(pods)
 	return pods[0], nil
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(logPoll):
-		return nil
-	}
 }
 
 func checkLogOptions(o *appsv1.DeploymentLogOptions) error {

@@ -24,19 +24,6 @@ import (
 // byConfig indexes replication controllers and pods by the names of the configs that they concern.
 const byConfig = "deploymentConfig"
 
-func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
-	if err := indexer.IndexField(ctx, &appsv1.DeploymentConfig{}, imagestream.ByStream, streamsOfConfig); err != nil {
-		return fmt.Errorf("indexing deployment configs: %w", err)
-	}
-	if err := indexer.IndexField(ctx, &corev1.ReplicationController{}, byConfig, configsOfController); err != nil {
-		return fmt.Errorf("indexing replication controllers: %w", err)
-	}
-	if err := indexer.IndexField(ctx, &corev1.Pod{}, byConfig, configsOfPod); err != nil {
-		return fmt.Errorf("indexing pods: %w", err)
-	}
-	return nil
-}
-
 func streamsOfConfig(obj client.Object) []string {
 	var streams []string
 	if dc, ok := obj.(*appsv1.DeploymentConfig); ok {

@@ -3,7 +3,6 @@ package apps
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -98,8 +97,13 @@ func (s *storyteller) say(at time.Time, text string) {
 
 // wait lets a moment pass, and reads the revision again.
 func (s *storyteller) wait(ctx context.Context) error {
-	if err := errors.Join(s.out.release(), pause(ctx)); err != nil {
+	if err := s.out.release(); err != nil {
 		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(logPoll):
 	}
 	rc, err := s.kube.CoreV1().ReplicationControllers(s.revision.Namespace).Get(ctx, s.revision.Name, metav1.GetOptions{})
 	if err != nil {

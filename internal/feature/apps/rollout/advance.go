@@ -10,6 +10,7 @@ import (
 	appsv1 "github.com/openshift/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway-project/slipway/internal/domain/podstall"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
 )
 
@@ -120,12 +121,12 @@ func (r *run) finishStage(outcome string) *Step {
 
 // wait is what a stage does when it is neither over nor has anything to do: it notes why, and
 // watches the deadlines. The timeout is suspended while a hook is at work.
-func (r *run) wait(why stall, working bool) *Step {
+func (r *run) wait(why podstall.Stall, working bool) *Step {
 	if why.Kind != "" && why.Kind != r.record.Stall.Kind {
 		return r.latest.edit(func(d *draft) {
 			d.Stall = why
 			d.tell(r.Now, "Stalled: %s", why.Message)
-		}).reporting(Warning, "RolloutStalled", fmt.Sprintf("Rollout of %q is stalled: %s", r.latest.Name, why.Message))
+		}).reporting(corev1.EventTypeWarning, "RolloutStalled", fmt.Sprintf("Rollout of %q is stalled: %s", r.latest.Name, why.Message))
 	}
 	var reason string
 	timeout, deadline := configs.TimeoutSeconds(r.strategy), *r.strategy.ActiveDeadlineSeconds

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/domain/podstall"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
 )
 
@@ -59,7 +60,7 @@ func (r *run) runPod(want *corev1.Pod, what string, policy appsv1.LifecycleHookF
 			pod.Spec.SchedulingGates = slices.DeleteFunc(pod.Spec.SchedulingGates, func(g corev1.PodSchedulingGate) bool { return g == gate })
 		})
 	}
-	return r.wait(podStall(pod, r.Now), pod.Status.Phase == corev1.PodRunning)
+	return r.wait(podstall.Of(pod, r.Now), pod.Status.Phase == corev1.PodRunning)
 }
 
 // launch creates the stage's pod and records it.
@@ -68,9 +69,9 @@ func (r *run) launch(want, pod *corev1.Pod, what string) *Step {
 	case pod == nil && r.Refusals[want.Name] == "":
 		return &Step{Verb: Create, Object: want, Key: want.Name}
 	case pod == nil:
-		return r.wait(stalled("Create", "the %s's pod cannot be created: %s", what, r.Refusals[want.Name]), false)
+		return r.wait(podstall.New("Create", "the %s's pod cannot be created: %s", what, r.Refusals[want.Name]), false)
 	case pod.DeletionTimestamp != nil:
-		return r.wait(stall{}, false)
+		return r.wait(podstall.Stall{}, false)
 	case !slices.Contains(pod.Spec.SchedulingGates, gate):
 		return remove(pod) // It failed, and the policy is to retry.
 	}
@@ -98,7 +99,7 @@ func (r *run) hookFailed(what string, policy appsv1.LifecycleHookFailurePolicy, 
 		return r.finishStage(fmt.Sprintf("The %s failed, which is ignored: %s", what, why))
 	case appsv1.LifecycleHookFailurePolicyRetry:
 		hasPod := r.record.Pod != ""
-		step := r.wait(stalled("Hook", "the %s failed: %s", what, why), hasPod)
+		step := r.wait(podstall.New("Hook", "the %s failed: %s", what, why), hasPod)
 		if step != nil || !hasPod || r.Now.Sub(r.record.Progressed) < seconds(retryPause) {
 			return step
 		}
@@ -118,10 +119,10 @@ func describeFailure(pod *corev1.Pod) string {
 	}
 	for _, c := range pod.Status.ContainerStatuses {
 		if exit := c.State.Terminated; exit != nil && pod.Status.Message == "" {
-			return stalled("", "%s", describeExit(exit)).Message
+			return podstall.New("", "%s", podstall.DescribeExit(exit)).Message
 		}
 	}
-	return stalled("", "%s", cmp.Or(pod.Status.Message, pod.Status.Reason, "its pod failed")).Message
+	return podstall.New("", "%s", cmp.Or(pod.Status.Message, pod.Status.Reason, "its pod failed")).Message
 }
 
 // tagImages points image stream tags at the revision's images. Doing so twice does no harm.
@@ -164,7 +165,7 @@ func (s *situation) helpers(r *Revision) []*corev1.Pod {
 func (s *situation) lingeringHelper() *corev1.Pod {
 	for i := range s.Pods {
 		pod := &s.Pods[i]
-		if pod.Labels[appsv1.DeployerPodForDeploymentLabel] != "" && !ended(pod) && pod.DeletionTimestamp != nil && s.Now.Sub(pod.DeletionTimestamp.Time) < patience {
+		if pod.Labels[appsv1.DeployerPodForDeploymentLabel] != "" && !ended(pod) && pod.DeletionTimestamp != nil && s.Now.Sub(pod.DeletionTimestamp.Time) < podstall.Patience {
 			return pod
 		}
 	}

@@ -106,7 +106,7 @@ func (s *situation) claim() *Step {
 		case metav1.GetControllerOf(rc) == nil && belongs(s.Config, rc):
 			return update(rc, func(rc *corev1.ReplicationController) {
 				rc.OwnerReferences = append(rc.OwnerReferences, *metav1.NewControllerRef(s.Config, Kind))
-			}).reporting(Progress, "ReplicationControllerAdopted", fmt.Sprintf("Adopted replication controller %q", rc.Name))
+			}).reporting(corev1.EventTypeNormal, "ReplicationControllerAdopted", fmt.Sprintf("Adopted replication controller %q", rc.Name))
 		case metav1.IsControlledBy(rc, s.Config) && rc.Labels[ConfigLabel] != s.Config.Name:
 			return update(rc, func(rc *corev1.ReplicationController) {
 				rc.OwnerReferences = slices.DeleteFunc(rc.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == s.Config.UID })
@@ -154,7 +154,7 @@ func (s *situation) create() *Step {
 	if !PodsMatter(s.Observed) {
 		rc = s.headStart(rc)
 	}
-	return (&Step{Verb: Create, Object: rc, Key: rc.Name}).reporting(Progress, "DeploymentCreated",
+	return (&Step{Verb: Create, Object: rc, Key: rc.Name}).reporting(corev1.EventTypeNormal, "DeploymentCreated",
 		fmt.Sprintf("Created new replication controller %q for version %d", rc.Name, s.Config.Status.LatestVersion))
 }
 

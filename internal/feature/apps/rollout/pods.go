@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/openshift/library-go/pkg/build/naming"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
@@ -85,8 +85,8 @@ func (r *run) helperPod(name string, c corev1.Container) *corev1.Pod {
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        name,
 			Namespace:   r.latest.Namespace,
-			Labels:      with(r.strategy.Labels, appsv1.DeployerPodForDeploymentLabel, r.latest.Name),
-			Annotations: with(r.strategy.Annotations, appsv1.DeploymentAnnotation, r.latest.Name),
+			Labels:      labels.Merge(r.strategy.Labels, labels.Set{appsv1.DeployerPodForDeploymentLabel: r.latest.Name}),
+			Annotations: labels.Merge(r.strategy.Annotations, labels.Set{appsv1.DeploymentAnnotation: r.latest.Name}),
 			// Kubernetes would take a controller's reference off a pod that its selector does not match.
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ReplicationController", Name: r.latest.Name, UID: r.latest.UID}},
 		},
@@ -120,11 +120,4 @@ func overridden(env, overrides []corev1.EnvVar) []corev1.EnvVar {
 		}
 	}
 	return env
-}
-
-func with(m map[string]string, key, value string) map[string]string {
-	result := map[string]string{}
-	maps.Copy(result, m)
-	result[key] = value
-	return result
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway-project/slipway/internal/domain/podstall"
 )
 
 // recordAnnotation holds a revision's Record, as JSON.
@@ -38,9 +40,11 @@ type Record struct {
 	// Raised is when pods were last added.
 	Raised time.Time `json:"raised,omitzero"`
 	// Pod is the one pod that may run the stage.
-	Pod   types.UID `json:"pod,omitempty"`
-	Stall stall     `json:"stall,omitzero"`
-	Story []Line    `json:"story,omitempty"`
+	Pod types.UID `json:"pod,omitempty"`
+	// Stall is why the rollout does not get on. The first message of a kind stands until the kind
+	// changes, so that a problem that persists causes no more writes.
+	Stall podstall.Stall `json:"stall,omitzero"`
+	Story []Line         `json:"story,omitempty"`
 }
 
 // A Line tells one thing that happened in a rollout.
@@ -77,5 +81,5 @@ func (r *Record) tell(now time.Time, format string, args ...any) *Line {
 }
 
 func (r *Record) progress(now time.Time) {
-	r.Progressed, r.Stall = now, stall{}
+	r.Progressed, r.Stall = now, podstall.Stall{}
 }

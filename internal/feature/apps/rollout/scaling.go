@@ -157,7 +157,7 @@ func (s *situation) settle() *Step {
 		return nil
 	}
 	rc, _ := step.Object.(*corev1.ReplicationController)
-	return step.reporting(Progress, "ReplicationControllerScaled", fmt.Sprintf("Scaled replication controller %q to %d", rc.Name, *rc.Spec.Replicas))
+	return step.reporting(corev1.EventTypeNormal, "ReplicationControllerScaled", fmt.Sprintf("Scaled replication controller %q to %d", rc.Name, *rc.Spec.Replicas))
 }
 
 // drain stops every other revision.

@@ -8,8 +8,7 @@ import (
 	imagev1 "github.com/openshift/api/image/v1"
 	"github.com/openshift/library-go/pkg/apps/appsutil"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // Verb is the kind of write that a step makes.
@@ -23,19 +22,13 @@ const (
 	Delete
 )
 
-// Object is a Kubernetes object.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
-
 // A Step is one write. It must fail if the object has changed since it was observed.
 type Step struct {
 	Verb Verb
 	// Object is the object to create or delete, or the result of an update.
-	Object Object
+	Object client.Object
 	// Before is the observed object that an update changes.
-	Before Object
+	Before client.Object
 	// Tags are set before the write, which records that they were.
 	Tags []*imagev1.ImageStreamTag
 	// Key, if set, lets the API server refuse the step: the reason then goes into
@@ -45,33 +38,24 @@ type Step struct {
 	Event Event
 }
 
-// An Event tells the config's users about a step.
+// An Event tells the config's users about a step. The end of a rollout is not one: see Outcomes.
 type Event struct {
-	Kind            EventKind
-	Reason, Message string
+	// Type is corev1.EventTypeNormal or corev1.EventTypeWarning, or empty if there is nothing to tell.
+	Type, Reason, Message string
 }
 
-// EventKind says whether an event is good news. The end of a rollout is none of these: see Outcomes.
-type EventKind int
-
-// The kinds of event.
-const (
-	Progress EventKind = iota + 1
-	Warning
-)
-
-func (s *Step) reporting(kind EventKind, reason, message string) *Step {
-	s.Event = Event{kind, reason, message}
+func (s *Step) reporting(eventType, reason, message string) *Step {
+	s.Event = Event{eventType, reason, message}
 	return s
 }
 
-func update[T Object](before T, change func(T)) *Step {
+func update[T client.Object](before T, change func(T)) *Step {
 	after, _ := before.DeepCopyObject().(T)
 	change(after)
 	return &Step{Verb: Update, Object: after, Before: before}
 }
 
-func remove(obj Object) *Step { return &Step{Verb: Delete, Object: obj} }
+func remove(obj client.Object) *Step { return &Step{Verb: Delete, Object: obj} }
 
 // draft is a revision that is being changed.
 type draft struct {
