@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
 	appsv1 "github.com/openshift/api/apps/v1"
 	imagev1 "github.com/openshift/api/image/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
@@ -120,15 +118,6 @@ func revisit(o *rollout.Observed) reconcile.Result {
 		return reconcile.Result{RequeueAfter: tick}
 	}
 	return reconcile.Result{}
-}
-
-// refused tells an answer of "no" from a failure to get an answer.
-func refused(err error) bool {
-	var status apierrors.APIStatus
-	if !errors.As(err, &status) || apierrors.IsConflict(err) || apierrors.IsTooManyRequests(err) {
-		return false
-	}
-	return status.Status().Code < http.StatusInternalServerError
 }
 
 // take makes a step's write, and leaves the result in step.Object.

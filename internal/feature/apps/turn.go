@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // stepsPerTurn keeps one config from holding a worker.
@@ -42,7 +43,7 @@ func (t *turn) run(ctx context.Context) (reconcile.Result, error) {
 		switch {
 		case err == nil:
 			t.took(step)
-		case step.Key != "" && refused(err):
+		case step.Key != "" && backoff.Refused(err):
 			t.refusals[step.Key] = err.Error()
 		case overtaken && !t.allLive: // The write that came first is on its way to the cache.
 			return reconcile.Result{RequeueAfter: tick}, nil
