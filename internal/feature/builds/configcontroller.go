@@ -1,7 +1,9 @@
 package builds
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	buildv1 "github.com/openshift/api/build/v1"
@@ -38,8 +40,9 @@ func (r *configReconciler) Reconcile(ctx context.Context, req reconcile.Request)
 	}
 
 	// A build is recorded before it can be trimmed, since until then it is the only proof that its trigger has fired.
-	if latest := latestOf(builds); latest != nil {
-		if err := r.record(ctx, config, latest); err != nil {
+	if len(builds) > 0 {
+		latest := slices.MaxFunc(builds, func(a, b buildv1.Build) int { return cmp.Compare(buildspec.Number(&a), buildspec.Number(&b)) })
+		if err := r.record(ctx, config, &latest); err != nil {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
@@ -49,15 +52,6 @@ func (r *configReconciler) Reconcile(ctx context.Context, req reconcile.Request)
 		}
 	}
 	return r.fire(ctx, config)
-}
-
-func latestOf(builds []buildv1.Build) (latest *buildv1.Build) {
-	for i := range builds {
-		if latest == nil || buildspec.Number(&builds[i]) > buildspec.Number(latest) {
-			latest = &builds[i]
-		}
-	}
-	return latest
 }
 
 // fire lets the cache say whether a trigger is due, but builds only on what the API server says.

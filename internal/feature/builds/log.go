@@ -14,7 +14,6 @@ import (
 	buildv1 "github.com/openshift/api/build/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/util/flushwriter"
@@ -98,15 +97,12 @@ func (a *api) openLog(ctx context.Context, name string, query url.Values) (strea
 	}
 
 	// The right to read a build's log is no right to read that of another pod with the same name.
-	pods := a.kube.CoreV1().Pods(build.Namespace)
-	pod, err := pods.Get(ctx, buildspec.PodName(build), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && !metav1.IsControlledBy(pod, build) {
-		return nil, "", noLog(build)
-	} else if err != nil {
-		return nil, "", err
+	pod, err := podOf(ctx, a.starter.live, build)
+	if pod == nil {
+		return nil, "", cmp.Or(err, noLog(build))
 	}
 
-	request := pods.GetLogs(pod.Name, &corev1.PodLogOptions{Container: cmp.Or(query.Get("container"), buildjob.BuildContainer)})
+	request := a.kube.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: cmp.Or(query.Get("container"), buildjob.BuildContainer)})
 	for _, option := range podLogOptions {
 		if query.Has(option) {
 			request = request.Param(option, query.Get(option))

@@ -132,9 +132,7 @@ func (s starter) requested(request *buildv1.BuildRequest, upload string) plan {
 		if err != nil {
 			return nil, err
 		}
-		if err := buildspec.Consume(build, config, images); err != nil {
-			return nil, err
-		}
+		buildspec.Consume(build, config, images)
 		return build, streams.pin(ctx, &build.Spec.CommonSpec)
 	}
 }
@@ -153,8 +151,6 @@ func (s starter) triggered(ctx context.Context, config *buildv1.BuildConfig) (*b
 
 	build := fromConfig(config, &buildv1.BuildRequest{}, "")
 	build.Spec.TriggeredBy = []buildv1.BuildTriggerCause{*cause}
-	if err := buildspec.Consume(build, config, images); err != nil {
-		return nil, err
-	}
+	buildspec.Consume(build, config, images)
 	return build, streams.pin(ctx, &build.Spec.CommonSpec)
 }

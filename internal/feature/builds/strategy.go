@@ -56,8 +56,8 @@ func (configStrategy) PrepareForUpdate(ctx context.Context, config, old *buildv1
 	spec.SuccessfulBuildsHistoryLimit = cmp.Or(spec.SuccessfulBuildsHistoryLimit, old.Spec.SuccessfulBuildsHistoryLimit)
 	spec.FailedBuildsHistoryLimit = cmp.Or(spec.FailedBuildsHistoryLimit, old.Spec.FailedBuildsHistoryLimit)
 
-	if config.Generation = old.Generation; !equality.Semantic.DeepEqual(config.Spec, old.Spec) {
-		config.Generation++
+	if !equality.Semantic.DeepEqual(config.Spec, old.Spec) {
+		config.Generation = old.Generation + 1
 	}
 }
 

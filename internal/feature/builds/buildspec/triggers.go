@@ -59,7 +59,7 @@ func Due(config *buildv1.BuildConfig, images TagImages) *buildv1.BuildTriggerCau
 }
 
 // Consume notes in a new build that it answers the present images of its config's triggers.
-func Consume(build *buildv1.Build, config *buildv1.BuildConfig, images TagImages) error {
+func Consume(build *buildv1.Build, config *buildv1.BuildConfig, images TagImages) {
 	statuses := []buildv1.ImageChangeTriggerStatus{}
 	for _, trigger := range ImageTriggers(config) {
 		status := statusOf(config, trigger.Tag)
@@ -69,9 +69,8 @@ func Consume(build *buildv1.Build, config *buildv1.BuildConfig, images TagImages
 		statuses = append(statuses, status)
 	}
 
-	text, err := json.Marshal(statuses)
+	text, _ := json.Marshal(statuses) // Strings and times always encode.
 	build.Annotations[consumedAnnotation] = string(text)
-	return err
 }
 
 // ConsumeNothing makes a copy of a build answer no trigger.

@@ -23,20 +23,17 @@ const maxReport = 64 << 10
 
 func (g *Gateway) routes() *http.ServeMux {
 	mux := http.NewServeMux()
-	for _, route := range []struct {
-		method, path string
-		serve        func(http.ResponseWriter, *http.Request, *session) error
-	}{
-		{http.MethodGet, "/assignment", g.getAssignment},
-		{http.MethodGet, "/upload", g.getUpload},
-		{http.MethodGet, "/cache/{key}", g.getCached},
-		{http.MethodPut, "/cache/{key}", g.putCached},
-		{http.MethodGet, "/layers/{hex}", g.getLayer},
-		{http.MethodPost, "/report", g.postReport},
+	for pattern, serve := range map[string]func(http.ResponseWriter, *http.Request, *session) error{
+		"GET " + buildjob.APIPath + "/assignment":   g.getAssignment,
+		"GET " + buildjob.APIPath + "/upload":       g.getUpload,
+		"GET " + buildjob.APIPath + "/cache/{key}":  g.getCached,
+		"PUT " + buildjob.APIPath + "/cache/{key}":  g.putCached,
+		"GET " + buildjob.APIPath + "/layers/{hex}": g.getLayer,
+		"POST " + buildjob.APIPath + "/report":      g.postReport,
 	} {
-		mux.HandleFunc(route.method+" "+buildjob.APIPath+route.path, func(w http.ResponseWriter, r *http.Request) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			s, _ := r.Context().Value(sessionKey{}).(*session)
-			if err := route.serve(w, r, s); err != nil {
+			if err := serve(w, r, s); err != nil {
 				buildjob.WriteError(w, statusOf(err), err)
 			}
 		})

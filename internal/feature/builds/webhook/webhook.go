@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	buildv1 "github.com/openshift/api/build/v1"
@@ -80,13 +81,7 @@ func (e Event) Request(kind buildv1.BuildTriggerType, git *buildv1.GitBuildSourc
 
 // literal drops every valueFrom. A caller knows the webhook's secret, which is no right to the project's Secrets.
 func literal(vars []corev1.EnvVar) []corev1.EnvVar {
-	var values []corev1.EnvVar
-	for _, v := range vars {
-		if v.ValueFrom == nil {
-			values = append(values, v)
-		}
-	}
-	return values
+	return slices.DeleteFunc(slices.Clone(vars), func(v corev1.EnvVar) bool { return v.ValueFrom != nil })
 }
 
 func (e Event) commitOf(git *buildv1.GitBuildSource) *buildv1.GitSourceRevision {
