@@ -5,6 +5,7 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
@@ -183,10 +184,7 @@ func content(image *imagev1.Image) (fields map[string]any) {
 
 var streamColumns = []apiserver.Column[*imagev1.ImageStream]{
 	{Name: "Image Repository", Description: "Where to push and pull.", Value: func(stream *imagev1.ImageStream) any {
-		if public := stream.Status.PublicDockerImageRepository; public != "" {
-			return public
-		}
-		return stream.Status.DockerImageRepository
+		return cmp.Or(stream.Status.PublicDockerImageRepository, stream.Status.DockerImageRepository)
 	}},
 	{Name: "Tags", Description: "The tags that have an image.", Value: tagsColumn},
 	{Name: "Updated", Description: "When a tag last changed.", Value: func(stream *imagev1.ImageStream) any {

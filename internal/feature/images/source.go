@@ -3,7 +3,6 @@ package images
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"sync"
 
@@ -26,10 +25,6 @@ type Sources struct {
 	Importer   *importer.Importer
 	// IsPlatform tells the platform's own requests from those of users.
 	IsPlatform func(user.Info) bool
-}
-
-func failure(code int32, reason metav1.StatusReason, format string, args ...any) error {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: code, Reason: reason, Message: fmt.Sprintf(format, args...)}}
 }
 
 func statusOf(err error) metav1.Status {
@@ -66,7 +61,9 @@ func (s *Sources) lookups(ctx context.Context, who user.Info, into *imagev1.Imag
 		if event := origin.In(source); event != nil {
 			return *event, nil
 		}
-		return imagev1.TagEvent{}, failure(http.StatusNotFound, metav1.StatusReasonNotFound, "there is no image %s", origin)
+		return imagev1.TagEvent{}, &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound, Message: "there is no image " + origin.String(),
+		}}
 	}
 }
 

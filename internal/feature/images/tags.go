@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
 
@@ -205,11 +206,8 @@ func (r *tagREST) set(ctx context.Context, stream, old *imagev1.ImageStream, nam
 		return apierrors.NewBadRequest(fmt.Sprintf("tag.name is %q, but the object's name is %q", tag.Name, wanted.Name))
 	}
 	tag.Name = name
-	for key, value := range wanted.Annotations {
-		if tag.Annotations == nil {
-			tag.Annotations = map[string]string{}
-		}
-		tag.Annotations[key] = value
+	if len(wanted.Annotations) > 0 {
+		tag.Annotations = labels.Merge(tag.Annotations, wanted.Annotations)
 	}
 	if tag.Generation == nil && tag.From != nil {
 		tag.Generation = new(int64(0)) // Tagging again undoes a push, even if the source is the same.

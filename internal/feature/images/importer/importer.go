@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"sync"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/opencontainers/go-digest"
 	configv1 "github.com/openshift/api/config/v1"
 	imagev1 "github.com/openshift/api/image/v1"
@@ -109,7 +111,12 @@ func (s *Session) Head(ctx context.Context, request Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return repository.head(ctx, tagOrDigest)
+
+	found, err := try(repository, func(p *remote.Puller) (*v1.Descriptor, error) { return p.Head(ctx, repository.reference(tagOrDigest)) })
+	if err != nil {
+		return "", err
+	}
+	return found.Digest.String(), nil
 }
 
 func (s *Session) locate(request Request) (repository *Repository, tagOrDigest string, err error) {

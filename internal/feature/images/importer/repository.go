@@ -104,16 +104,6 @@ func (r *Repository) reference(tagOrDigest string) name.Reference {
 	return r.name.Tag(tagOrDigest)
 }
 
-func (r *Repository) head(ctx context.Context, tagOrDigest string) (string, error) {
-	return try(r, func(p *remote.Puller) (string, error) {
-		found, err := p.Head(ctx, r.reference(tagOrDigest))
-		if err != nil {
-			return "", err
-		}
-		return found.Digest.String(), nil
-	})
-}
-
 func (r *Repository) manifest(ctx context.Context, tagOrDigest string) (*metadata.Manifest, error) {
 	found, err := try(r, func(p *remote.Puller) (*remote.Descriptor, error) { return p.Get(ctx, r.reference(tagOrDigest)) })
 	if err != nil {

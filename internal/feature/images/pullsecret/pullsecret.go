@@ -19,6 +19,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/kube/authz"
@@ -52,32 +53,29 @@ func Ensure(ctx context.Context, live client.Client, key types.NamespacedName) e
 	if err := live.Get(ctx, key, &account); err != nil {
 		return err
 	}
-	start := Prefix + key.Namespace + "~" + key.Name + "~"
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	return retry.OnError(backoff.Contended, raced, func() error {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: Name(key.Name)}, Type: corev1.SecretTypeDockerConfigJson}
-		if err := live.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-		password := passwordOf(secret)
-		if secret.UID != "" && !strings.HasPrefix(password, Prefix) {
-			return fmt.Errorf("the name of Secret %s is reserved for the registry's credentials; rename that Secret", secret.Name)
-		}
-		if strings.HasPrefix(password, start) && metav1.IsControlledBy(secret, &account) {
-			return nil
-		}
-		entry := login{Username: "serviceaccount", Password: start + rand.Text()}
-		raw, err := json.Marshal(dockerConfig{map[string]login{imagestream.Registry: entry, imagestream.LegacyRegistry: entry}})
-		if err != nil {
-			return err
-		}
-		secret.Data = map[string][]byte{corev1.DockerConfigJsonKey: raw}
-		secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ServiceAccount", Name: account.Name, UID: account.UID, Controller: new(true)}}
-		if secret.UID == "" {
-			return live.Create(ctx, secret)
-		}
-		return live.Update(ctx, secret)
+		_, err := controllerutil.CreateOrUpdate(ctx, live, secret, func() error { return setPassword(secret, &account) })
+		return err
 	})
+}
+
+// setPassword gives a Secret a new password, unless it has one for the account.
+func setPassword(secret *corev1.Secret, account *corev1.ServiceAccount) error {
+	password, start := passwordOf(secret), Prefix+account.Namespace+"~"+account.Name+"~"
+	if secret.UID != "" && !strings.HasPrefix(password, Prefix) {
+		return fmt.Errorf("the name of Secret %s is reserved for the registry's credentials; rename that Secret", secret.Name)
+	}
+	if strings.HasPrefix(password, start) && metav1.IsControlledBy(secret, account) {
+		return nil
+	}
+
+	entry := login{Username: "serviceaccount", Password: start + rand.Text()}
+	raw, err := json.Marshal(dockerConfig{map[string]login{imagestream.Registry: entry, imagestream.LegacyRegistry: entry}})
+	secret.Data = map[string][]byte{corev1.DockerConfigJsonKey: raw}
+	secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ServiceAccount", Name: account.Name, UID: account.UID, Controller: new(true)}}
+	return err
 }
 
 // Verify returns the service account whose password this is, or nil.

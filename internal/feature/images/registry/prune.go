@@ -40,13 +40,11 @@ type pruning struct {
 	report PruneReport
 }
 
-type pruneStep func(context.Context) error
-
 // Prune removes old revisions of tags, and then the images and blobs that nothing
 // names. Pushes wait for the second half. Any doubt stops it before it sweeps.
 func (r *Registry) Prune(ctx context.Context, options PruneOptions) (PruneReport, error) {
 	p := &pruning{Registry: r, PruneOptions: options, used: sets.New[string]()}
-	run := func(steps ...pruneStep) error {
+	run := func(steps ...func(context.Context) error) error {
 		for _, step := range steps {
 			if err := step(ctx); err != nil {
 				return fmt.Errorf("pruning: %w", err)
@@ -70,13 +68,9 @@ func (r *Registry) Prune(ctx context.Context, options PruneOptions) (PruneReport
 	return p.report, err
 }
 
-func (p *pruning) eachStream(ctx context.Context, visit func(*imagev1.ImageStream) error) error {
-	return each(ctx, p.Client, &imagev1.ImageStreamList{}, visit)
-}
-
 func (p *pruning) trimStreams(ctx context.Context) error {
 	running := p.used.Clone()
-	return p.eachStream(ctx, func(stream *imagev1.ImageStream) error {
+	return each(ctx, p.Client, &imagev1.ImageStreamList{}, func(stream *imagev1.ImageStream) error {
 		var removed int
 		err := backoff.OnConflict(func() error {
 			if removed > 0 { // The last attempt lost to another writer.
@@ -118,7 +112,7 @@ func (o PruneOptions) trim(stream *imagev1.ImageStream, running sets.Set[string]
 }
 
 func (p *pruning) markStreams(ctx context.Context) error {
-	return p.eachStream(ctx, func(stream *imagev1.ImageStream) error {
+	return each(ctx, p.Client, &imagev1.ImageStreamList{}, func(stream *imagev1.ImageStream) error {
 		p.markHistory(stream)
 		return nil
 	})

@@ -79,14 +79,6 @@ func (d guardedDriver) Writer(ctx context.Context, path string, appending bool) 
 	return &guardedWriter{FileWriter: writer, ctx: ctx, disk: d.disk}, nil
 }
 
-func (d disk) needRoom() error {
-	room, err := d.hasRoom()
-	if err == nil && !room {
-		return syscall.ENOSPC
-	}
-	return err
-}
-
 type guardedWriter struct {
 	driver.FileWriter
 
