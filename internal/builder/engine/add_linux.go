@@ -97,10 +97,7 @@ func (d *dockerBuild) download(ctx context.Context, c *instructions.AddCommand, 
 }
 
 func (d *dockerBuild) add(s *stage, c *instructions.AddCommand, additions []addition) error {
-	copier, err := d.newCopier(s, c.DestPath, c.Chown, c.Chmod)
-	if err == nil {
-		err = copier.expect(len(additions) + len(c.SourceContents))
-	}
+	copier, err := d.newCopier(s, len(additions)+len(c.SourceContents), c.DestPath, c.Chown, c.Chmod)
 	if err != nil {
 		return err
 	}

@@ -35,8 +35,8 @@ type copier struct {
 	written []string
 }
 
-// newCopier must be called once the root holds the stage, whose users chown may name.
-func (d *dockerBuild) newCopier(s *stage, destination, chown, chmod string) (*copier, error) {
+// newCopier returns a copier for a number of sources. The root must hold the stage, whose users chown may name.
+func (d *dockerBuild) newCopier(s *stage, sources int, destination, chown, chmod string) (*copier, error) {
 	env := s.env()
 	target, targetErr := util.ResolveEnvironmentReplacement(destination, env, true)
 	uid, gid, ownerErr := util.GetUserGroup(chown, env)
@@ -47,19 +47,15 @@ func (d *dockerBuild) newCopier(s *stage, destination, chown, chmod string) (*co
 
 	c := &copier{root: d.root, target: commands.ToAbsPath(target, s.image.Config.Config.WorkingDir), uid: int(uid), gid: int(gid), chmod: change.Apply, env: env}
 	c.intoDir = strings.HasSuffix(target, "/") || strings.HasSuffix(destination, "/.") || target == "." || isDir(c.target)
+	if sources > 1 && !c.intoDir {
+		return nil, errors.New("with several sources, the destination must be a folder that ends in /")
+	}
+
 	c.target = filepath.Clean(c.target)
 	if unchanged {
 		c.chmod = func(mode fs.FileMode) fs.FileMode { return mode }
 	}
 	return c, nil
-}
-
-// expect checks that the destination can take a number of sources.
-func (c *copier) expect(sources int) error {
-	if sources > 1 && !c.intoDir {
-		return errors.New("with several sources, the destination must be a folder that ends in /")
-	}
-	return nil
 }
 
 func (c *copier) targetOf(name string) string {

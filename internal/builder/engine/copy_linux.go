@@ -55,10 +55,7 @@ func (d *dockerBuild) planCopy(ctx context.Context, s *stage, c *instructions.Co
 }
 
 func (d *dockerBuild) copyFiles(s *stage, c *instructions.CopyCommand, from util.FileContext, names []string) ([]string, error) {
-	copier, err := d.newCopier(s, c.DestPath, c.Chown, c.Chmod)
-	if err == nil {
-		err = copier.expect(len(names) + len(c.SourceContents))
-	}
+	copier, err := d.newCopier(s, len(names)+len(c.SourceContents), c.DestPath, c.Chown, c.Chmod)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bufio"
-	"bytes"
 	"compress/bzip2"
 	"errors"
 	"fmt"
@@ -144,11 +143,11 @@ func (f *folder) addZipped(file *zip.File) error {
 
 	member := entry{name: file.Name, mode: file.Mode(), modified: file.Modified, content: content}
 	if member.mode&fs.ModeSymlink != 0 {
-		var target bytes.Buffer
-		if _, err := io.Copy(&target, io.LimitReader(content, 4096)); err != nil {
+		target, err := io.ReadAll(io.LimitReader(content, 4096))
+		if err != nil {
 			return err
 		}
-		member.link = target.String()
+		member.link = string(target)
 	}
 	return f.add(member)
 }
