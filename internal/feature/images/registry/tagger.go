@@ -47,9 +47,11 @@ func (t *tagger) record(stream types.NamespacedName, tag string, event imagev1.T
 	return <-done
 }
 
-func (t *tagger) drain(stream types.NamespacedName) {
-	for batch := t.take(stream); len(batch) > 0; batch = t.take(stream) {
-		err := t.write(stream, batch)
+func (t *tagger) drain(key types.NamespacedName) {
+	var stream *imagev1.ImageStream
+	for batch := t.take(key); len(batch) > 0; batch = t.take(key) {
+		var err error
+		stream, err = t.write(key, stream, batch)
 		for _, push := range batch {
 			push.done <- err
 		}
@@ -68,24 +70,41 @@ func (t *tagger) take(stream types.NamespacedName) []tagging {
 	return batch
 }
 
-func (t *tagger) write(key types.NamespacedName, batch []tagging) error {
+// write returns the stream as it has stored it. It starts from last, the result of the write before, and reads
+// the stream only if that is nil or someone else has written since.
+func (t *tagger) write(key types.NamespacedName, last *imagev1.ImageStream, batch []tagging) (written *imagev1.ImageStream, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return retry.OnError(backoff.Contended, raced, func() error {
-		stream := &imagev1.ImageStream{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
-		err := t.client.Get(ctx, key, stream)
-		if apierrors.IsNotFound(err) {
-			err = t.client.Create(ctx, stream)
-		}
-		if err != nil {
-			return err
+	raced := func(err error) bool {
+		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+	}
+	err = retry.OnError(backoff.Contended, raced, func() (err error) {
+		stream := last
+		last = nil
+		if stream == nil {
+			if stream, err = t.getOrCreate(ctx, key); err != nil {
+				return err
+			}
 		}
 
 		for _, push := range batch {
 			imagestream.Record(stream, push.tag, push.event)
 		}
-		return t.client.Status().Update(ctx, stream)
+		if err := t.client.Status().Update(ctx, stream); err != nil {
+			return err
+		}
+		written = stream
+		return nil
 	})
+	return written, err
+}
+
+func (t *tagger) getOrCreate(ctx context.Context, key types.NamespacedName) (*imagev1.ImageStream, error) {
+	stream := &imagev1.ImageStream{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+	err := t.client.Get(ctx, key, stream)
+	if apierrors.IsNotFound(err) {
+		err = t.client.Create(ctx, stream)
+	}
+	return stream, err
 }
