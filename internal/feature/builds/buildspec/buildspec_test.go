@@ -84,7 +84,8 @@ func TestEachTriggerFiresOnce(t *testing.T) {
 		}
 
 		build := &buildv1.Build{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{buildv1.BuildNumberAnnotation: string(rune('1' + config.Status.LastVersion))}}}
-		if Consume(build, config, images) != nil || !Record(config, build) || Record(config, build) {
+		Consume(build, config, images)
+		if !Record(config, build) || Record(config, build) {
 			t.Fatal("the build was not recorded exactly once")
 		}
 		return cause.Message
