@@ -19,8 +19,8 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/buildjob"
 )
 
-// gatePatience is how long the gate's container may take to start.
-const gatePatience = 5 * time.Minute
+// gateStartTimeout is how long the gate's container may take to start.
+const gateStartTimeout = 5 * time.Minute
 
 // gateClient talks to the gate over the one connection that it accepts.
 type gateClient struct{ http *http.Client }
@@ -28,7 +28,7 @@ type gateClient struct{ http *http.Client }
 func connect(ctx context.Context) (*gateClient, error) {
 	var dialer net.Dialer
 	conn, err := dialer.DialContext(ctx, "unix", buildjob.Socket)
-	for deadline := time.Now().Add(gatePatience); err != nil; conn, err = dialer.DialContext(ctx, "unix", buildjob.Socket) {
+	for deadline := time.Now().Add(gateStartTimeout); err != nil; conn, err = dialer.DialContext(ctx, "unix", buildjob.Socket) {
 		if time.Now().After(deadline) {
 			return nil, fmt.Errorf("the container %s did not start: %w", buildjob.GateContainer, err)
 		}

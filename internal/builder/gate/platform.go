@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// patience is how long a request is tried again, which carries a build over a restart of the platform.
-	patience   = 2 * time.Minute
-	retryPause = 250 * time.Millisecond
-	userName   = "build"
+	// retryTimeout is how long a request is tried again, which carries a build over a restart of the platform.
+	retryTimeout = 2 * time.Minute
+	retryPause   = 250 * time.Millisecond
+	userName     = "build"
 )
 
 // platform is the gate's client of the platform's registry port.
@@ -43,7 +43,7 @@ func newPlatform() (*platform, error) {
 }
 
 // do sends a request once. It says whether a failure is one that may pass.
-func (p *platform) do(ctx context.Context, method, path string, header http.Header, body io.Reader) (answer io.ReadCloser, passing bool, err error) {
+func (p *platform) do(ctx context.Context, method, path string, header http.Header, body io.Reader) (answer io.ReadCloser, retriable bool, err error) {
 	request, err := http.NewRequestWithContext(ctx, method, "https://"+p.host+buildjob.APIPath+path, body)
 	if err != nil {
 		return nil, false, err
@@ -60,17 +60,17 @@ func (p *platform) do(ctx context.Context, method, path string, header http.Head
 	return response.Body, response.StatusCode >= http.StatusInternalServerError, buildjob.ReadError(response)
 }
 
-func (p *platform) persist(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
-	for deadline := time.Now().Add(patience); ; time.Sleep(retryPause) {
-		answer, passing, err := p.do(ctx, method, path, nil, bytes.NewReader(body))
-		if !passing || time.Now().After(deadline) {
+func (p *platform) doWithRetries(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
+	for deadline := time.Now().Add(retryTimeout); ; time.Sleep(retryPause) {
+		answer, retriable, err := p.do(ctx, method, path, nil, bytes.NewReader(body))
+		if !retriable || time.Now().After(deadline) {
 			return answer, err
 		}
 	}
 }
 
 func (p *platform) get(ctx context.Context, path string) (io.ReadCloser, error) {
-	return p.persist(ctx, http.MethodGet, path, nil)
+	return p.doWithRetries(ctx, http.MethodGet, path, nil)
 }
 
 func (p *platform) assignment(ctx context.Context) (*buildjob.Assignment, error) {
@@ -89,7 +89,7 @@ func (p *platform) report(ctx context.Context, report buildjob.Report) error {
 		return err
 	}
 
-	answer, err := p.persist(ctx, http.MethodPost, "/report", body)
+	answer, err := p.doWithRetries(ctx, http.MethodPost, "/report", body)
 	if err != nil {
 		return err
 	}

@@ -35,8 +35,8 @@ func (t tlsOnly) RoundTrip(r *http.Request) (*http.Response, error) {
 	return t.RoundTripper.RoundTrip(r)
 }
 
-// reach returns how to get to an image, under the cluster's lists of registries, with the first login that covers it.
-func (g *gate) reach(assignment *buildjob.Assignment, image string, logins []registrysources.Login) (name.Reference, []remote.Option, error) {
+// remoteOptions returns how to get to an image, under the cluster's lists of registries, with the first login that covers it.
+func (g *gate) remoteOptions(assignment *buildjob.Assignment, image string, logins []registrysources.Login) (name.Reference, []remote.Option, error) {
 	ref, err := name.ParseReference(image)
 	if err != nil {
 		return nil, nil, err
@@ -85,7 +85,7 @@ func (g *gate) describe(ctx context.Context, image string) (*buildjob.Image, err
 	if image == assignment.Job.Output { // An incremental build reads what it will replace.
 		logins = assignment.PushLogins
 	}
-	ref, options, err := g.reach(assignment, image, logins)
+	ref, options, err := g.remoteOptions(assignment, image, logins)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (g *gate) push(ctx context.Context, r *http.Request) (any, error) {
 		return nil, err
 	}
 
-	ref, options, err := g.reach(assignment, assignment.Job.Output, assignment.PushLogins)
+	ref, options, err := g.remoteOptions(assignment, assignment.Job.Output, assignment.PushLogins)
 	if err != nil {
 		return nil, err
 	}

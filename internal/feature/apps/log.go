@@ -31,8 +31,8 @@ import (
 const (
 	// logPoll is how often a log that is waiting for something looks again.
 	logPoll = 250 * time.Millisecond
-	// logPatience is how long a log waits for its revision to be made.
-	logPatience = time.Minute
+	// logTimeout is how long a log waits for its revision to be made.
+	logTimeout = time.Minute
 )
 
 // logREST serves deploymentconfigs/log: the app's log once a revision is running, and until then,
@@ -83,14 +83,14 @@ func (r logREST) Get(ctx context.Context, name string, options runtime.Object) (
 			return logStream(r.kube.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, podOpts).Stream), nil
 		}
 	}
-	return logStream((&storyteller{kube: r.kube, revision: revision, opts: opts}).open), nil
+	return logStream((&rolloutLog{kube: r.kube, revision: revision, opts: opts}).open), nil
 }
 
 // revision returns the revision whose log is asked for. A change that was made just now may not
 // have its revision yet.
 func (r logREST) revision(ctx context.Context, name string, opts *appsv1.DeploymentLogOptions) (*rollout.Revision, error) {
 	var dc *appsv1.DeploymentConfig
-	deadline := time.Now().Add(logPatience)
+	deadline := time.Now().Add(logTimeout)
 	err := wait.PollUntilContextCancel(ctx, logPoll, true, func(ctx context.Context) (done bool, err error) {
 		if dc, err = r.configs.Read(ctx, name); err != nil {
 			return false, err

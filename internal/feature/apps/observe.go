@@ -66,7 +66,7 @@ type observer struct {
 
 // observe returns nil if there is no config to act on. Objects from the cache are not copied.
 func (b observer) observe(ctx context.Context, key client.ObjectKey) (*rollout.Observed, error) {
-	dc, controllers, err := b.family(ctx, key)
+	dc, controllers, err := b.configAndControllers(ctx, key)
 	if err != nil || records.Unreadable(dc) {
 		return nil, client.IgnoreNotFound(err)
 	}
@@ -80,8 +80,8 @@ func (b observer) observe(ctx context.Context, key client.ObjectKey) (*rollout.O
 	return o, nil
 }
 
-// family returns a config and the controllers that concern it.
-func (b observer) family(ctx context.Context, key client.ObjectKey) (*appsv1.DeploymentConfig, []corev1.ReplicationController, error) {
+// configAndControllers returns a config and the controllers that concern it.
+func (b observer) configAndControllers(ctx context.Context, key client.ObjectKey) (*appsv1.DeploymentConfig, []corev1.ReplicationController, error) {
 	var cached, live corev1.ReplicationControllerList
 	err := b.cache.List(ctx, &cached, client.InNamespace(key.Namespace), client.MatchingFields{byConfig: key.Name}, client.UnsafeDisableDeepCopy)
 	if err != nil {

@@ -24,8 +24,8 @@ import (
 const (
 	// recheck is how often an unfinished build is looked at, in the cache, for a pod that is stuck.
 	recheck = 15 * time.Second
-	// tidyFor is how long after its end a build's ticket is sought. One that is missed is void, and goes with the build.
-	tidyFor = time.Hour
+	// cleanUpFor is how long after its end a build's ticket is sought. One that is missed is void, and goes with the build.
+	cleanUpFor = time.Hour
 )
 
 // buildReconciler gives each build its pod when its turn has come, and ends it if the pod cannot report.
@@ -72,7 +72,7 @@ func (r *buildReconciler) Reconcile(ctx context.Context, req reconcile.Request) 
 
 	r.tell(build)
 	if buildspec.Finished(build) {
-		return reconcile.Result{}, r.tidy(ctx, build, pod)
+		return reconcile.Result{}, r.cleanUp(ctx, build, pod)
 	}
 
 	before := build.DeepCopy()
@@ -145,8 +145,8 @@ func (r *buildReconciler) advance(ctx context.Context, build *buildv1.Build, pod
 	return err
 }
 
-// tidy removes what a finished build no longer needs. Its pod stays for its log, unless that would never end.
-func (r *buildReconciler) tidy(ctx context.Context, build *buildv1.Build, pod *corev1.Pod) error {
+// cleanUp removes what a finished build no longer needs. Its pod stays for its log, unless that would never end.
+func (r *buildReconciler) cleanUp(ctx context.Context, build *buildv1.Build, pod *corev1.Pod) error {
 	r.opts.Uploads.Remove(build.Namespace, build.Annotations[buildspec.UploadAnnotation])
 
 	if pod != nil && pod.DeletionTimestamp == nil {
@@ -159,7 +159,7 @@ func (r *buildReconciler) tidy(ctx context.Context, build *buildv1.Build, pod *c
 		}
 	}
 
-	if ended := build.Status.CompletionTimestamp; ended == nil || time.Since(ended.Time) > tidyFor {
+	if ended := build.Status.CompletionTimestamp; ended == nil || time.Since(ended.Time) > cleanUpFor {
 		return nil
 	}
 	return client.IgnoreNotFound(r.writer.Delete(ctx, buildpod.Ticket(build)))

@@ -20,8 +20,8 @@ import (
 
 var errStale = apierrors.NewConflict(buildv1.Resource("builds"), "", errors.New("the cache is behind"))
 
-// An obstacle keeps a build in the phase New, until it is gone.
-type obstacle struct {
+// A blockedError keeps a build in the phase New, until its cause is gone.
+type blockedError struct {
 	reason buildv1.StatusReason
 	error
 }
@@ -29,8 +29,8 @@ type obstacle struct {
 // launch returns the new pod of a build. If there can be none yet, it writes why into the build.
 func (r *buildReconciler) launch(ctx context.Context, build *buildv1.Build) (*corev1.Pod, error) {
 	pod, err := r.createPod(ctx, build)
-	if in, waiting := errors.AsType[obstacle](err); waiting {
-		buildspec.SetPhase(build, buildv1.BuildPhaseNew, in.reason, in.Error(), time.Now())
+	if blocked, waiting := errors.AsType[blockedError](err); waiting {
+		buildspec.SetPhase(build, buildv1.BuildPhaseNew, blocked.reason, blocked.Error(), time.Now())
 		return nil, nil
 	}
 	return pod, err
@@ -44,7 +44,7 @@ func (r *buildReconciler) createPod(ctx context.Context, build *buildv1.Build) (
 	images, imagesErr := r.opts.Images(buildspec.From(build))
 	authority, authorityErr := r.opts.RegistryCA()
 	if err := errors.Join(imagesErr, authorityErr); err != nil {
-		return nil, obstacle{buildv1.StatusReasonCannotCreateBuildPodSpec, err}
+		return nil, blockedError{buildv1.StatusReasonCannotCreateBuildPodSpec, err}
 	}
 
 	pod := buildpod.New(build, images, authority)
@@ -61,10 +61,10 @@ func (r *buildReconciler) createPod(ctx context.Context, build *buildv1.Build) (
 
 	account := client.ObjectKey{Namespace: build.Namespace, Name: build.Spec.ServiceAccount}
 	if apierrors.IsNotFound(r.live.Get(ctx, account, &corev1.ServiceAccount{})) {
-		return nil, obstacle{buildv1.StatusReasonCannotRetrieveServiceAccount, fmt.Errorf("the project has no service account %q", account.Name)}
+		return nil, blockedError{buildv1.StatusReasonCannotRetrieveServiceAccount, fmt.Errorf("the project has no service account %q", account.Name)}
 	}
 	if refused(err) {
-		return nil, obstacle{buildv1.StatusReasonCannotCreateBuildPod, err}
+		return nil, blockedError{buildv1.StatusReasonCannotCreateBuildPod, err}
 	}
 	return nil, err
 }
@@ -82,7 +82,7 @@ func (r *buildReconciler) prepare(ctx context.Context, build *buildv1.Build) err
 	if tag, toStream := buildspec.OutputTag(build.Namespace, &build.Spec.CommonSpec); toStream {
 		if err := r.cache.Get(ctx, tag.Stream(), &imagev1.ImageStream{}); apierrors.IsNotFound(err) {
 			stream := tag.Stream()
-			return obstacle{buildv1.StatusReasonInvalidOutputReference,
+			return blockedError{buildv1.StatusReasonInvalidOutputReference,
 				fmt.Errorf("the output's image stream does not exist; make it with: oc create imagestream %s -n %s", stream.Name, stream.Namespace)}
 		} else if err != nil {
 			return err
@@ -92,7 +92,7 @@ func (r *buildReconciler) prepare(ctx context.Context, build *buildv1.Build) err
 	pinned := build.Spec.CommonSpec.DeepCopy()
 	switch err := r.streams(build.Namespace, pinned).pin(ctx, pinned); {
 	case refused(err):
-		return obstacle{buildv1.StatusReasonInvalidImageReference, err}
+		return blockedError{buildv1.StatusReasonInvalidImageReference, err}
 	case err != nil || equality.Semantic.DeepEqual(*pinned, build.Spec.CommonSpec):
 		return err
 	}
@@ -111,7 +111,7 @@ func (r *buildReconciler) existingPod(ctx context.Context, build *buildv1.Build)
 	case metav1.IsControlledBy(pod, build):
 		return pod, nil
 	case ownerOf(pod, buildspec.BuildKind) != nil || pod.DeletionTimestamp != nil:
-		return nil, obstacle{buildv1.StatusReasonCannotCreateBuildPod, fmt.Errorf("an earlier pod %s is still being deleted", pod.Name)}
+		return nil, blockedError{buildv1.StatusReasonCannotCreateBuildPod, fmt.Errorf("an earlier pod %s is still being deleted", pod.Name)}
 	}
 	buildspec.SetPhase(build, buildv1.BuildPhaseError, buildv1.StatusReasonBuildPodExists, "There is another pod with the name "+pod.Name+".", time.Now())
 	return nil, nil

@@ -24,8 +24,8 @@ import (
 
 const (
 	logPoll = 100 * time.Millisecond
-	// logPatience is how long a log waits for its build to start.
-	logPatience = 30 * time.Second
+	// logTimeout is how long a log waits for its build to start.
+	logTimeout = 30 * time.Second
 )
 
 // podLogOptions are passed on to the pod's log, which checks them.
@@ -41,7 +41,7 @@ func (a *api) log(ctx context.Context, name string, w http.ResponseWriter, r *ht
 
 	var stream io.ReadCloser
 	var waitingFor string
-	deadline := time.Now().Add(logPatience)
+	deadline := time.Now().Add(logTimeout)
 	err = wait.PollUntilContextCancel(ctx, logPoll, true, func(ctx context.Context) (done bool, err error) {
 		stream, waitingFor, err = a.openLog(ctx, name, query)
 		return waitingFor == "" || query.Get("nowait") == "true" || time.Now().After(deadline), err

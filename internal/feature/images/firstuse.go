@@ -25,8 +25,8 @@ import (
 
 // How long a read waits for the imports that it starts. They go on without it. An admission webhook may be waiting for a get.
 const (
-	getPatience  = 7 * time.Second
-	listPatience = 20 * time.Second
+	getImportWait  = 7 * time.Second
+	listImportWait = 20 * time.Second
 )
 
 // streamREST serves imagestreams. A read is the first use at which the builders' streams are made, and
@@ -47,7 +47,7 @@ func (r *streamREST) Get(ctx context.Context, name string, options *metav1.GetOp
 
 	obj, err := r.Store.Get(ctx, name, options)
 	stream, found := obj.(*imagev1.ImageStream)
-	if err != nil || !found || !r.use(ctx, getPatience, *stream) {
+	if err != nil || !found || !r.use(ctx, getImportWait, *stream) {
 		return obj, err
 	}
 	return r.Store.Get(ctx, name, &metav1.GetOptions{})
@@ -64,7 +64,7 @@ func (r *streamREST) List(ctx context.Context, options *internalversion.ListOpti
 
 	obj, err := r.Store.List(ctx, options)
 	list, found := obj.(*imagev1.ImageStreamList)
-	if err != nil || !found || !r.use(ctx, listPatience, list.Items...) {
+	if err != nil || !found || !r.use(ctx, listImportWait, list.Items...) {
 		return obj, err
 	}
 	return r.Store.List(ctx, options)
@@ -101,7 +101,7 @@ func unused(stream *imagev1.ImageStream, tag string) bool {
 }
 
 // use imports the streams' unused tags, and reports whether there were any.
-func (r *streamREST) use(ctx context.Context, patience time.Duration, streams ...imagev1.ImageStream) bool {
+func (r *streamREST) use(ctx context.Context, importWait time.Duration, streams ...imagev1.ImageStream) bool {
 	var started []<-chan singleflight.Result
 	for i := range streams {
 		if stream := &streams[i]; len(firstJobs(stream)) > 0 {
@@ -109,7 +109,7 @@ func (r *streamREST) use(ctx context.Context, patience time.Duration, streams ..
 		}
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, importWait)
 	defer cancel()
 	for _, done := range started {
 		select {

@@ -17,16 +17,16 @@ import (
 // run is the latest revision's rollout. It follows the strategy that the revision was made with,
 // but the config's present number of replicas.
 type run struct {
-	*situation
+	*state
 	strategy *appsv1.DeploymentStrategy
 	record   Record
 }
 
-func (s *situation) run() *run { return &run{s, &s.snapshot.Spec.Strategy, s.latest.Record()} }
+func (s *state) run() *run { return &run{s, &s.snapshot.Spec.Strategy, s.latest.Record()} }
 
 // headStart returns a new revision as it would be once its rollout had started and asked for its
 // first pods, which saves those writes.
-func (s *situation) headStart(rc *corev1.ReplicationController) *corev1.ReplicationController {
+func (s *state) headStart(rc *corev1.ReplicationController) *corev1.ReplicationController {
 	for _, decide := range []func(*run) *Step{(*run).start, (*run).grow} {
 		o := s.Observed
 		o.Controllers = append(slices.Clip(o.Controllers), *rc)
@@ -43,7 +43,7 @@ func (s *situation) headStart(rc *corev1.ReplicationController) *corev1.Replicat
 	return rc
 }
 
-func (s *situation) advance() *Step {
+func (s *state) advance() *Step {
 	if s.snapshot == nil {
 		return s.fail(s.latest, s.unreadable.Error())
 	}
@@ -146,11 +146,11 @@ func (r *run) wait(why podstall.Stall, working bool) *Step {
 
 func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }
 
-func (s *situation) fail(r *Revision, reason string) *Step {
+func (s *state) fail(r *Revision, reason string) *Step {
 	return r.edit(func(d *draft) { s.markFailed(d, verdictFailed, reason) })
 }
 
-func (s *situation) markFailed(d *draft, verdict, reason string) {
+func (s *state) markFailed(d *draft, verdict, reason string) {
 	d.setPhase(appsv1.DeploymentStatusFailed)
 	d.Annotations[appsv1.DeploymentStatusReasonAnnotation] = reason
 	d.Record = Record{Story: d.Story}
@@ -159,7 +159,7 @@ func (s *situation) markFailed(d *draft, verdict, reason string) {
 
 // abandon ends the rollouts that were cancelled or superseded, and stops the hooks of failed ones.
 // It waits for nothing, so a stuck rollout cannot hold up its own cancellation.
-func (s *situation) abandon() *Step {
+func (s *state) abandon() *Step {
 	for _, r := range s.history {
 		if !r.Finished() && (r.cancelled() || r != s.latest) {
 			reason := cmp.Or(r.reason(), "cancelled")

@@ -149,7 +149,7 @@ func (r *run) tagImages(hook *appsv1.LifecycleHook, what string) *Step {
 
 // helpers returns the pods of a revision's hooks and custom deployer, and those that the deployer
 // has labelled as its own. Those of a replaced config's revision of the same name are not among them.
-func (s *situation) helpers(r *Revision) []*corev1.Pod {
+func (s *state) helpers(r *Revision) []*corev1.Pod {
 	var pods []*corev1.Pod
 	for i := range s.Pods {
 		pod := &s.Pods[i]
@@ -162,7 +162,7 @@ func (s *situation) helpers(r *Revision) []*corev1.Pod {
 
 // lingeringHelper returns a hook's pod that has been deleted but may still be running, or nil. One
 // whose grace period is over is given up on, lest a lost node block every rollout.
-func (s *situation) lingeringHelper() *corev1.Pod {
+func (s *state) lingeringHelper() *corev1.Pod {
 	for i := range s.Pods {
 		pod := &s.Pods[i]
 		if pod.Labels[appsv1.DeployerPodForDeploymentLabel] != "" && !ended(pod) && pod.DeletionTimestamp != nil && s.Now.Sub(pod.DeletionTimestamp.Time) < podstall.Patience {

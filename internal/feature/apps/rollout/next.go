@@ -34,8 +34,8 @@ type Observed struct {
 	Refusals map[string]string
 }
 
-// situation is an observation, sorted for deciding.
-type situation struct {
+// state is an observation, sorted for deciding.
+type state struct {
 	Observed
 	history []*Revision
 	// latest is the revision of status.latestVersion, and active the newest complete one. Either may be nil.
@@ -83,8 +83,8 @@ func PodsMatter(o Observed) bool {
 	})
 }
 
-func sorted(o Observed) *situation {
-	s := &situation{Observed: o, history: History(o.Config, o.Controllers)}
+func sorted(o Observed) *state {
+	s := &state{Observed: o, history: History(o.Config, o.Controllers)}
 	for _, r := range s.history {
 		if r.Complete() {
 			s.active = r
@@ -99,7 +99,7 @@ func sorted(o Observed) *situation {
 
 // claim adopts the revisions that an earlier config of this name left behind, and lets go of
 // controllers whose label was taken away.
-func (s *situation) claim() *Step {
+func (s *state) claim() *Step {
 	for i := range s.Controllers {
 		rc := &s.Controllers[i]
 		switch {
@@ -117,7 +117,7 @@ func (s *situation) claim() *Step {
 }
 
 // catchUp goes on from the highest adopted revision.
-func (s *situation) catchUp() *Step {
+func (s *state) catchUp() *Step {
 	if len(s.history) == 0 {
 		return nil
 	}
@@ -130,7 +130,7 @@ func (s *situation) catchUp() *Step {
 
 // setVersion moves the config to another version. What the status said of the last one goes in the
 // same write, so that nobody takes that version's success for this one's.
-func (s *situation) setVersion(version int64, details *appsv1.DeploymentDetails) *Step {
+func (s *state) setVersion(version int64, details *appsv1.DeploymentDetails) *Step {
 	step := update(s.Config, func(dc *appsv1.DeploymentConfig) { SetVersion(dc, version, details) })
 	step.Verb = UpdateStatus
 	return step
@@ -143,7 +143,7 @@ func SetVersion(dc *appsv1.DeploymentConfig, version int64, details *appsv1.Depl
 }
 
 // create makes the latest revision if it is missing.
-func (s *situation) create() *Step {
+func (s *state) create() *Step {
 	if s.latest != nil || s.Config.Status.LatestVersion == 0 || s.Config.Spec.Paused || s.missingImage() != "" || s.nameInUse() {
 		return nil
 	}
@@ -160,7 +160,7 @@ func (s *situation) create() *Step {
 
 // nameInUse reports whether the latest revision's name is held by a controller on its way out,
 // such as one of the config that this one replaced.
-func (s *situation) nameInUse() bool {
+func (s *state) nameInUse() bool {
 	name := appsutil.LatestDeploymentNameForConfig(s.Config)
 	return slices.ContainsFunc(s.Controllers, func(rc corev1.ReplicationController) bool {
 		owner := metav1.GetControllerOf(&rc)
@@ -170,7 +170,7 @@ func (s *situation) nameInUse() bool {
 }
 
 // roll takes the latest rollout further, or else gives the pods to the active revision.
-func (s *situation) roll() *Step {
+func (s *state) roll() *Step {
 	if s.latest != nil && !s.latest.Finished() {
 		return s.advance()
 	}
@@ -178,7 +178,7 @@ func (s *situation) roll() *Step {
 }
 
 // prune deletes the oldest revision beyond the history limit, if it has no pods.
-func (s *situation) prune() *Step {
+func (s *state) prune() *Step {
 	limit := s.Config.Spec.RevisionHistoryLimit
 	if limit == nil || s.latest == nil || !s.latest.Finished() {
 		return nil

@@ -36,7 +36,7 @@ func boundsOf(strategy *appsv1.DeploymentStrategy, desired int32) bounds {
 }
 
 // others returns the revisions besides target that have pods or are meant to, oldest first.
-func (s *situation) others(target *Revision) []*Revision {
+func (s *state) others(target *Revision) []*Revision {
 	return slices.DeleteFunc(slices.Clone(s.history), func(r *Revision) bool {
 		return r == target || r.replicas() == 0 && r.Status.Replicas == 0
 	})
@@ -44,7 +44,7 @@ func (s *situation) others(target *Revision) []*Revision {
 
 // shrink takes away as many pods as the floor allows from a revision other than target, and those
 // that target has too many. Without a target, every pod goes.
-func (s *situation) shrink(target *Revision, b bounds) *Step {
+func (s *state) shrink(target *Revision, b bounds) *Step {
 	if target != nil && target.replicas() > b.desired {
 		return target.scale(b.desired)
 	}
@@ -81,7 +81,7 @@ func (s *situation) shrink(target *Revision, b bounds) *Step {
 }
 
 // room is how many pods can be added under the ceiling. Pods that are about to be deleted still count.
-func (s *situation) room(b bounds) int32 {
+func (s *state) room(b bounds) int32 {
 	room := b.ceiling
 	for _, r := range s.history {
 		room -= max(r.replicas(), s.undeleted(r))
@@ -91,7 +91,7 @@ func (s *situation) room(b bounds) int32 {
 
 // undeleted counts a revision's pods that are not being deleted. The pods show a deletion
 // one round of Kubernetes' controller sooner than the revision's status does.
-func (s *situation) undeleted(r *Revision) int32 {
+func (s *state) undeleted(r *Revision) int32 {
 	var seen, staying int32
 	for i := range s.Pods {
 		if pod := &s.Pods[i]; metav1.IsControlledBy(pod, r) && !ended(pod) {
@@ -109,7 +109,7 @@ func (s *situation) undeleted(r *Revision) int32 {
 }
 
 // growth is how many pods target can get now.
-func (s *situation) growth(target *Revision, b bounds) int32 {
+func (s *state) growth(target *Revision, b bounds) int32 {
 	if b.exclusive && s.leftover(target) > 0 {
 		return 0
 	}
@@ -118,7 +118,7 @@ func (s *situation) growth(target *Revision, b bounds) int32 {
 
 // leftover counts the app's pods that are not target's and may still be running, among them the
 // terminating ones and those of a config that this one replaced.
-func (s *situation) leftover(target *Revision) int32 {
+func (s *state) leftover(target *Revision) int32 {
 	var promised, seen int32
 	for _, r := range s.history {
 		if r != target && (r.replicas() > 0 || r.Status.Replicas > 0 || !r.counted()) {
@@ -133,7 +133,7 @@ func (s *situation) leftover(target *Revision) int32 {
 	return max(promised, seen)
 }
 
-func (s *situation) isLeftover(pod *corev1.Pod, target *Revision) bool {
+func (s *state) isLeftover(pod *corev1.Pod, target *Revision) bool {
 	owner := metav1.GetControllerOf(pod)
 	return owner != nil && owner.Kind == "ReplicationController" && owner.UID != target.UID && !ended(pod) &&
 		pod.Labels[appsutil.DeploymentConfigLabel] == s.Config.Name && pod.Annotations[appsv1.DeploymentConfigAnnotation] == s.Config.Name
@@ -141,7 +141,7 @@ func (s *situation) isLeftover(pod *corev1.Pod, target *Revision) bool {
 
 // settle gives the active revision the config's replicas and the others none. After a failure this
 // is the way back, and it keeps the same promises as the way there.
-func (s *situation) settle() *Step {
+func (s *state) settle() *Step {
 	desired := s.Config.Spec.Replicas
 	if s.Config.Spec.Test {
 		desired = 0
@@ -196,7 +196,7 @@ func (r *run) scale() *Step {
 		if step := r.shrink(latest, b); step != nil {
 			return step
 		}
-		if step := r.reinforce(b); step != nil {
+		if step := r.growActive(b); step != nil {
 			return step
 		}
 		// A rollout that gets only one step a period waits for all the room that it has made.
@@ -227,9 +227,9 @@ func (r *run) grow() *Step {
 	})
 }
 
-// reinforce gives pods to the revision that is serving when the config is scaled up while its
+// growActive gives pods to the revision that is serving when the config is scaled up while its
 // rollout is stalled: the new revision could not use them.
-func (r *run) reinforce(b bounds) *Step {
+func (r *run) growActive(b bounds) *Step {
 	if r.record.Stall.Kind == "" || r.active == nil || r.active.replicas() == 0 {
 		return nil
 	}

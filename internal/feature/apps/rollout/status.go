@@ -12,7 +12,7 @@ import (
 )
 
 // report brings the config's status up to date.
-func (s *situation) report() *Step {
+func (s *state) report() *Step {
 	status := appsv1.DeploymentConfigStatus{
 		LatestVersion:      s.Config.Status.LatestVersion,
 		Details:            s.Config.Status.Details,
@@ -43,7 +43,7 @@ func (s *situation) report() *Step {
 }
 
 // stamped gives a condition its times, which move only when the condition does.
-func (s *situation) stamped(c appsv1.DeploymentCondition) appsv1.DeploymentCondition {
+func (s *state) stamped(c appsv1.DeploymentCondition) appsv1.DeploymentCondition {
 	c.LastUpdateTime, c.LastTransitionTime = metav1.NewTime(s.Now), metav1.NewTime(s.Now)
 	if old := appsutil.GetDeploymentCondition(s.Config.Status, c.Type); old != nil && old.Status == c.Status {
 		c.LastTransitionTime = old.LastTransitionTime
@@ -54,7 +54,7 @@ func (s *situation) stamped(c appsv1.DeploymentCondition) appsv1.DeploymentCondi
 	return c
 }
 
-func (s *situation) availability(available int32) *appsv1.DeploymentCondition {
+func (s *state) availability(available int32) *appsv1.DeploymentCondition {
 	if available > 0 && available >= s.Config.Spec.Replicas-appsutil.MaxUnavailable(s.Config) {
 		return &appsv1.DeploymentCondition{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue,
 			Reason: "MinimumReplicasAvailable", Message: "Deployment config has minimum availability."}
@@ -64,7 +64,7 @@ func (s *situation) availability(available int32) *appsv1.DeploymentCondition {
 }
 
 // progressing is what `oc rollout status` goes by.
-func (s *situation) progressing() *appsv1.DeploymentCondition {
+func (s *state) progressing() *appsv1.DeploymentCondition {
 	is := func(status corev1.ConditionStatus, reason appsv1.DeploymentConditionReason, format string, args ...any) *appsv1.DeploymentCondition {
 		return &appsv1.DeploymentCondition{Type: appsv1.DeploymentProgressing, Status: status, Reason: string(reason), Message: fmt.Sprintf(format, args...)}
 	}
@@ -103,7 +103,7 @@ func (s *situation) progressing() *appsv1.DeploymentCondition {
 	return is(corev1.ConditionTrue, appsv1.ReplicationControllerUpdatedReason, "replication controller %q is progressing", name)
 }
 
-func (s *situation) replicaFailure() *appsv1.DeploymentCondition {
+func (s *state) replicaFailure() *appsv1.DeploymentCondition {
 	for _, r := range slices.Backward(s.history) {
 		if c := replicaFailure(r); c != nil {
 			return &appsv1.DeploymentCondition{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Reason: c.Reason, Message: c.Message}

@@ -19,7 +19,7 @@ func ManualChange() *appsv1.DeploymentDetails {
 }
 
 // setImages writes what the automatic triggers point to into the pod template.
-func (s *situation) setImages() *Step {
+func (s *state) setImages() *Step {
 	if len(configs.ImageTriggers(s.Config)) == 0 {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (s *situation) setImages() *Step {
 }
 
 // trigger starts a new version if one is due.
-func (s *situation) trigger() *Step {
+func (s *state) trigger() *Step {
 	if s.Config.Spec.Paused || s.missingImage() != "" {
 		return nil
 	}
@@ -51,7 +51,7 @@ func (s *situation) trigger() *Step {
 }
 
 // cause returns why the triggers call for a new version, or nil if they do not.
-func (s *situation) cause() *appsv1.DeploymentDetails {
+func (s *state) cause() *appsv1.DeploymentDetails {
 	if s.latest == nil && s.Config.Status.LatestVersion > 0 {
 		return nil // The missing revision will be made from the template as it is now.
 	}
@@ -92,7 +92,7 @@ func imageOf(dc *appsv1.DeploymentConfig, container string) string {
 
 // missingImage says which image the next rollout has to wait for, if any. Before the first rollout
 // an image that no trigger has confirmed may be a mere placeholder.
-func (s *situation) missingImage() string {
+func (s *state) missingImage() string {
 	dc := s.Config
 	for c := range configs.Containers(&dc.Spec.Template.Spec) {
 		t := configs.TriggerFor(dc, c.Name)

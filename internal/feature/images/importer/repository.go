@@ -41,8 +41,8 @@ func (t tlsOnly) RoundTrip(r *http.Request) (*http.Response, error) {
 type Repository struct {
 	name      name.Repository
 	transport http.RoundTripper
-	// ways are the credentials that have not been refused. The puller uses the first.
-	ways   []authn.Authenticator
+	// auths are the credentials that have not been refused. The puller uses the first.
+	auths  []authn.Authenticator
 	puller *remote.Puller
 }
 
@@ -60,7 +60,7 @@ func (s *Session) Open(pullSpec string, insecure bool) (*Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Repository{transport: s.secure, ways: authenticators(logins, full)}
+	r := &Repository{transport: s.secure, auths: authenticators(logins, full)}
 	var options []name.Option
 	if insecure || registrysources.InScope(policy.sources().Insecure, full) {
 		r.transport, options = s.insecure, []name.Option{name.Insecure}
@@ -75,7 +75,7 @@ func (s *Session) Open(pullSpec string, insecure bool) (*Repository, error) {
 func try[T any](r *Repository, do func(*remote.Puller) (T, error)) (result T, err error) {
 	for {
 		if r.puller == nil {
-			r.puller, err = remote.NewPuller(remote.WithTransport(r.transport), remote.WithAuth(r.ways[0]), remote.WithUserAgent("slipway"),
+			r.puller, err = remote.NewPuller(remote.WithTransport(r.transport), remote.WithAuth(r.auths[0]), remote.WithUserAgent("slipway"),
 				// The caller backs off, and shows why.
 				remote.WithRetryPredicate(func(error) bool { return false }), remote.WithRetryStatusCodes())
 			if err != nil {
@@ -83,10 +83,10 @@ func try[T any](r *Repository, do func(*remote.Puller) (T, error)) (result T, er
 			}
 		}
 		result, err = do(r.puller)
-		if code := statusCode(err); len(r.ways) == 1 || code != http.StatusUnauthorized && code != http.StatusForbidden {
+		if code := statusCode(err); len(r.auths) == 1 || code != http.StatusUnauthorized && code != http.StatusForbidden {
 			return result, err
 		}
-		r.ways, r.puller = r.ways[1:], nil
+		r.auths, r.puller = r.auths[1:], nil
 	}
 }
 

@@ -29,13 +29,13 @@ func logins(ctx context.Context, live client.Reader, namespace string) ([]regist
 	return registrysources.Logins(found...), nil
 }
 
-// authenticators returns the ways to try for a repository, in order. The last is to give no credentials.
+// authenticators returns the credentials to try for a repository, in order. The last is to give no credentials.
 func authenticators(logins []registrysources.Login, repository string) []authn.Authenticator {
-	var ways []authn.Authenticator
+	var auths []authn.Authenticator
 	for _, l := range logins {
 		if l.Covers(repository) {
-			ways = append(ways, authn.FromConfig(l.Auth))
+			auths = append(auths, authn.FromConfig(l.Auth))
 		}
 	}
-	return append(ways, authn.Anonymous)
+	return append(auths, authn.Anonymous)
 }

@@ -33,8 +33,8 @@ const (
 	leases = "_leases"
 )
 
-// lockPatience is how long pruning waits for pushes and backups to let go of the lock.
-const lockPatience = 20 * time.Second
+// lockTimeout is how long pruning waits for pushes and backups to let go of the lock.
+const lockTimeout = 20 * time.Second
 
 // file returns the path of a file at the top of the folder.
 func (d disk) file(name string) string { return filepath.Join(string(d), name) }
@@ -95,7 +95,7 @@ func (d disk) shared(do func() error) error {
 // exclusive runs do while nothing is pushed or backed up.
 func (d disk) exclusive(ctx context.Context, do func() error) error {
 	return d.locked(func(lock *filemutex.FileMutex) error {
-		err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, lockPatience, true, func(context.Context) (bool, error) {
+		err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, lockTimeout, true, func(context.Context) (bool, error) {
 			err := lock.TryLock()
 			if errors.Is(err, filemutex.AlreadyLocked) {
 				return false, nil

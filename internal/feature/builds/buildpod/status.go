@@ -13,14 +13,14 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/builds/buildspec"
 )
 
-// startPatience is how long the kubelet may go on trying to start a container.
-const startPatience = 2 * time.Minute
+// startTimeout is how long the kubelet may go on trying to start a container.
+const startTimeout = 2 * time.Minute
 
 // Stuck returns why one of a pod's containers will not start, once the kubelet has tried for long enough.
 func Stuck(pod *corev1.Pod, now time.Time) (stall podstall.Stall, stuck bool) {
 	stall = podstall.Of(pod, now)
 	started := pod.Status.StartTime
-	return stall, (stall.Kind == "Pull" || stall.Kind == "Start") && started != nil && now.Sub(started.Time) > startPatience
+	return stall, (stall.Kind == "Pull" || stall.Kind == "Start") && started != nil && now.Sub(started.Time) > startTimeout
 }
 
 // Follow moves an unfinished build to what its pod's status says. The gate reports much sooner than
@@ -48,7 +48,7 @@ func Follow(build *buildv1.Build, pod *corev1.Pod, now time.Time) {
 		fail(buildv1.StatusReasonPullBuilderImageFailed, "The node %s", stall.Message)
 	case stuck:
 		fail(buildv1.StatusReasonFailedContainer, "The %s", stall.Message)
-	case steps != nil && gate == nil && (steps.Reason == "StartError" || now.Sub(steps.FinishedAt.Time) > startPatience):
+	case steps != nil && gate == nil && (steps.Reason == "StartError" || now.Sub(steps.FinishedAt.Time) > startTimeout):
 		// The gate would wait for it for ever.
 		fail(buildv1.StatusReasonFailedContainer, "The build's container did not start (%s).", podstall.DescribeExit(steps))
 	case pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:

@@ -16,9 +16,9 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
 )
 
-// storyteller writes what a deployer pod's log would be: the lines that a rollout has recorded, with
+// rolloutLog writes what a deployer pod's log would be: the lines that a rollout has recorded, with
 // the output of its hooks between them.
-type storyteller struct {
+type rolloutLog struct {
 	kube     kubernetes.Interface
 	revision *rollout.Revision
 	opts     *appsv1.DeploymentLogOptions
@@ -27,7 +27,7 @@ type storyteller struct {
 	told int
 }
 
-func (s *storyteller) open(ctx context.Context) (io.ReadCloser, error) {
+func (s *rolloutLog) open(ctx context.Context) (io.ReadCloser, error) {
 	reader, writer := io.Pipe()
 	s.out = &tail{to: writer, keep: s.opts.TailLines}
 	go func() {
@@ -45,7 +45,7 @@ func (s *storyteller) open(ctx context.Context) (io.ReadCloser, error) {
 	}{io.LimitReader(reader, *s.opts.LimitBytes), reader}, nil
 }
 
-func (s *storyteller) tell(ctx context.Context) error {
+func (s *rolloutLog) tell(ctx context.Context) error {
 	if len(s.revision.Record().Story) == 0 {
 		s.say(time.Now(), fmt.Sprintf("The rollout of %s is in phase %s", s.revision.Name, s.revision.Phase()))
 	}
@@ -70,7 +70,7 @@ func (s *storyteller) tell(ctx context.Context) error {
 	}
 }
 
-func (s *storyteller) nextLine() (rollout.Line, bool) {
+func (s *rolloutLog) nextLine() (rollout.Line, bool) {
 	for _, line := range s.revision.Record().Story {
 		if line.N > s.told {
 			return line, true
@@ -79,13 +79,13 @@ func (s *storyteller) nextLine() (rollout.Line, bool) {
 	return rollout.Line{}, false
 }
 
-func (s *storyteller) sayLine(line rollout.Line) {
+func (s *rolloutLog) sayLine(line rollout.Line) {
 	s.told = line.N
 	s.say(line.Time, line.Text)
 }
 
 // say leaves write errors alone: the client has gone, and the context ends with it.
-func (s *storyteller) say(at time.Time, text string) {
+func (s *rolloutLog) say(at time.Time, text string) {
 	switch o := s.opts; {
 	case o.SinceTime != nil && at.Before(o.SinceTime.Time), o.SinceSeconds != nil && time.Since(at).Seconds() > float64(*o.SinceSeconds):
 	case o.Timestamps:
@@ -96,7 +96,7 @@ func (s *storyteller) say(at time.Time, text string) {
 }
 
 // wait lets a moment pass, and reads the revision again.
-func (s *storyteller) wait(ctx context.Context) error {
+func (s *rolloutLog) wait(ctx context.Context) error {
 	if err := s.out.release(); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (s *storyteller) wait(ctx context.Context) error {
 }
 
 // quote copies the output of a hook's pod and, when following, that of each of its restarts.
-func (s *storyteller) quote(ctx context.Context, name string) error {
+func (s *rolloutLog) quote(ctx context.Context, name string) error {
 	for quoted := int32(-1); ; {
 		pod, err := s.kube.CoreV1().Pods(s.revision.Namespace).Get(ctx, name, metav1.GetOptions{})
 		// Whoever may edit the record could name any pod there.
@@ -151,7 +151,7 @@ func (s *storyteller) quote(ctx context.Context, name string) error {
 	}
 }
 
-func (s *storyteller) copyLog(ctx context.Context, pod *corev1.Pod, follow bool) error {
+func (s *rolloutLog) copyLog(ctx context.Context, pod *corev1.Pod, follow bool) error {
 	opts := podLogOptions(s.opts)
 	opts.Follow, opts.Container = follow, pod.Spec.Containers[0].Name
 	if s.out.keep == nil {
