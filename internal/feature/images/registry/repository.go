@@ -99,16 +99,19 @@ type tags struct {
 	repo *repo
 }
 
-func (t tags) Get(ctx context.Context, tag string) (ociv1.Descriptor, error) {
-	stream, err := t.repo.stream(ctx)
-	if err != nil {
-		return ociv1.Descriptor{}, err
+// Get reads the tag and not its whole stream, since clients ask for a tag before each push to it.
+func (t tags) Get(ctx context.Context, name string) (ociv1.Descriptor, error) {
+	var tag imagev1.ImageStreamTag
+	key := types.NamespacedName{Namespace: t.repo.key.Namespace, Name: imageutil.JoinImageStreamTag(t.repo.key.Name, name)}
+	if err := t.repo.Client.Get(ctx, key, &tag); client.IgnoreNotFound(err) != nil {
+		return ociv1.Descriptor{}, errcode.ErrorCodeUnavailable.WithMessage("reading the image stream: " + err.Error())
 	}
-	if event := imageutil.LatestTaggedImage(stream, tag); event != nil && event.Image != "" {
-		id, err := digest.Parse(event.Image)
-		return ociv1.Descriptor{Digest: id}, err
+	if tag.Image.Name == "" {
+		return ociv1.Descriptor{}, distribution.ErrTagUnknown{Tag: name}
 	}
-	return ociv1.Descriptor{}, distribution.ErrTagUnknown{Tag: tag}
+
+	id, err := digest.Parse(tag.Image.Name)
+	return ociv1.Descriptor{Digest: id}, err
 }
 
 // Tag has nothing left to do after manifests.Put, whose errors reach the client intact.
