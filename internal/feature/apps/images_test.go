@@ -175,3 +175,30 @@ func TestAStoredOwnerOfTheImageDoesNotStopApply(t *testing.T) {
 	a.send(triggered(false, " "), "apply", "--server-side")
 	a.shows("get dc -o wide", secondImage)
 }
+
+func TestATagImagesHookOutlastsAQuotaThatCannotDecide(t *testing.T) {
+	a := newApp(t)
+	a.OC("create", "quota", "uncounted", "--hard=count/imagestreamtags.image.openshift.io=1") // Nothing can watch these, so none are ever counted.
+	a.OC("wait", "quota/uncounted", "--for=jsonpath={.status.hard}", "--timeout=3m")
+	testcluster.Eventually(t, func() error {
+		_, err := a.TryOC("create", "istag", "probe:1", "--dry-run=server")
+		if err == nil || !strings.Contains(err.Error(), "status unknown for quota") {
+			return fmt.Errorf("creating a tag gave %v", err)
+		}
+		return nil
+	})
+
+	dc := web()
+	dc.Spec.Template.Spec.Containers[0].Image = firstImage
+	dc.Spec.Strategy.RollingParams = &appsv1.RollingDeploymentStrategyParams{Pre: &appsv1.LifecycleHook{
+		FailurePolicy: "Abort", TagImages: []appsv1.TagImageHook{{To: corev1.ObjectReference{Name: "web:tested"}}},
+	}}
+	a.send(dc, "create")
+	testcluster.Eventually(t, func() error {
+		_, err := a.TryOC("get", "rc/web-1")
+		return err
+	})
+
+	a.OC("delete", "quota/uncounted")
+	a.reaches("web-1:Complete:2", rolledOut)
+}
