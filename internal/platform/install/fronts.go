@@ -30,8 +30,6 @@ const (
 // PodPorts are the numbers of the platform's listeners in a pod.
 var PodPorts = map[string]int32{APIPort: 9443, RegistryPort: 5000, ConsolePort: 9000}
 
-var podLabels = map[string]string{"app.kubernetes.io/name": Name}
-
 func isFront(obj Object) bool {
 	return obj.GetKind() == "Service" && obj.GetAnnotations()[FrontAnnotation] == "true"
 }
@@ -41,7 +39,7 @@ func (at Endpoint) selectPods(obj Object) error {
 	if !at.inPods() || !isFront(obj) || obj.GetNamespace() != Namespace {
 		return nil
 	}
-	return unstructured.SetNestedStringMap(obj.Object, podLabels, "spec", "selector")
+	return unstructured.SetNestedStringMap(obj.Object, podLabels(Name), "spec", "selector")
 }
 
 // Fronts returns the Services among objects that are in front of the platform.

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-project/slipway/internal/kube/apply"
 )
@@ -31,7 +30,7 @@ func (c *Cluster) awaitHealth(ctx context.Context, limit time.Duration, say func
 }
 
 func (c *Cluster) pods(ctx context.Context) ([]corev1.Pod, error) {
-	pods, err := c.kube.CoreV1().Pods(Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.Set(podLabels).String()})
+	pods, err := c.kube.CoreV1().Pods(Namespace).List(ctx, metav1.ListOptions{LabelSelector: podLabels(Name).String()})
 	return pods.Items, err
 }
 

@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes"
 
@@ -21,37 +18,16 @@ import (
 // RouterName is the name of the router's Deployment. Its Service and rights are among the manifests of routes.
 const RouterName = "slipway-router"
 
-var routerLabels = map[string]string{"app.kubernetes.io/name": RouterName}
-
 // routerWorkload returns what runs the router, from the platform's image and under the same restrictions.
 func routerWorkload(image string, v Values) []any {
-	selector := &metav1.LabelSelector{MatchLabels: routerLabels}
 	pod := podSpec(image, v)
 	pod.ServiceAccountName = "router"
 	pod.Containers = []corev1.Container{routerContainer(pod.Containers[0])}
 	// The platform writes the Secret as it starts, and the pods wait for that.
 	pod.Volumes = []corev1.Volume{{Name: "tls", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: certificate.RouterSecretName}}}}
-	pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-		PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{
-			{Weight: 100, PodAffinityTerm: corev1.PodAffinityTerm{LabelSelector: selector, TopologyKey: corev1.LabelHostname}},
-		},
-	}}
+	pod.Affinity = spreadOverNodes(RouterName)
 
-	return []any{
-		&appsv1.Deployment{
-			TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}, ObjectMeta: own(RouterName),
-			Spec: appsv1.DeploymentSpec{
-				Replicas: new(int32(replicas)), Selector: selector,
-				Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: routerLabels}, Spec: pod},
-			},
-		},
-		&policyv1.PodDisruptionBudget{
-			TypeMeta: metav1.TypeMeta{APIVersion: "policy/v1", Kind: "PodDisruptionBudget"}, ObjectMeta: own(RouterName),
-			Spec: policyv1.PodDisruptionBudgetSpec{
-				Selector: selector, MaxUnavailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
-			},
-		},
-	}
+	return []any{deployment(RouterName, pod), disruptionBudget(RouterName)}
 }
 
 func routerContainer(platform corev1.Container) corev1.Container {
@@ -85,7 +61,7 @@ func RouterAvailable(ctx context.Context, kube kubernetes.Interface) error {
 
 // routerHealth passes once all of the router's pods are this version's, and ready.
 func (c *Cluster) routerHealth(ctx context.Context) error {
-	pods, err := c.kube.CoreV1().Pods(Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.Set(routerLabels).String()})
+	pods, err := c.kube.CoreV1().Pods(Namespace).List(ctx, metav1.ListOptions{LabelSelector: podLabels(RouterName).String()})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -29,34 +30,54 @@ func own(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: Na
 func workload(image string, v Values) []any {
 	storage := v.Registry.Storage
 	storage.AccessMode = cmp.Or(storage.AccessMode, corev1.ReadWriteOnce)
-	selector := &metav1.LabelSelector{MatchLabels: podLabels}
 	pod := podSpec(image, v)
-	objects := []any{claim(storage)}
 
-	sameNode := corev1.PodAffinityTerm{LabelSelector: selector, TopologyKey: corev1.LabelHostname}
-	if storage.AccessMode == corev1.ReadWriteOnce {
-		// One node holds the volume. A disruption budget would then keep that node from ever draining.
-		pod.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{sameNode},
-		}}
-	} else {
-		pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: sameNode}},
-		}}
-		objects = append(objects, &policyv1.PodDisruptionBudget{
-			TypeMeta: metav1.TypeMeta{APIVersion: "policy/v1", Kind: "PodDisruptionBudget"}, ObjectMeta: own(Name),
-			Spec: policyv1.PodDisruptionBudgetSpec{
-				Selector: selector, MaxUnavailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
-			},
-		})
+	if storage.AccessMode != corev1.ReadWriteOnce {
+		pod.Affinity = spreadOverNodes(Name)
+		return []any{claim(storage), disruptionBudget(Name), deployment(Name, pod)}
 	}
-	return append(objects, &appsv1.Deployment{
-		TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}, ObjectMeta: own(Name),
+
+	// One node holds the volume. A disruption budget would then keep that node from ever draining.
+	pod.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{sameNode(Name)},
+	}}
+	return []any{claim(storage), deployment(Name, pod)}
+}
+
+// podLabels are those of the pods of the named Deployment.
+func podLabels(name string) labels.Set { return labels.Set{"app.kubernetes.io/name": name} }
+
+func podSelector(name string) *metav1.LabelSelector {
+	return metav1.SetAsLabelSelector(podLabels(name))
+}
+
+func deployment(name string, pod corev1.PodSpec) *appsv1.Deployment {
+	return &appsv1.Deployment{
+		TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}, ObjectMeta: own(name),
 		Spec: appsv1.DeploymentSpec{
-			Replicas: new(int32(replicas)), Selector: selector,
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: podLabels}, Spec: pod},
+			Replicas: new(int32(replicas)), Selector: podSelector(name),
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: podLabels(name)}, Spec: pod},
 		},
-	})
+	}
+}
+
+func disruptionBudget(name string) *policyv1.PodDisruptionBudget {
+	return &policyv1.PodDisruptionBudget{
+		TypeMeta: metav1.TypeMeta{APIVersion: "policy/v1", Kind: "PodDisruptionBudget"}, ObjectMeta: own(name),
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector: podSelector(name), MaxUnavailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
+		},
+	}
+}
+
+func sameNode(name string) corev1.PodAffinityTerm {
+	return corev1.PodAffinityTerm{LabelSelector: podSelector(name), TopologyKey: corev1.LabelHostname}
+}
+
+func spreadOverNodes(name string) *corev1.Affinity {
+	return &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+		PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: sameNode(name)}},
+	}}
 }
 
 func claim(storage Storage) *corev1.PersistentVolumeClaim {
