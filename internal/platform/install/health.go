@@ -29,35 +29,43 @@ func (c *Cluster) awaitHealth(ctx context.Context, limit time.Duration, say func
 	return nil
 }
 
-func (c *Cluster) pods(ctx context.Context) ([]corev1.Pod, error) {
-	pods, err := c.kube.CoreV1().Pods(Namespace).List(ctx, metav1.ListOptions{LabelSelector: podLabels(Name).String()})
-	return pods.Items, err
+// rolledOut returns a Deployment's pods, once all its replicas are this version's and available.
+// Until then the reason is starting, unless there is a better one.
+func (c *Cluster) rolledOut(ctx context.Context, name, starting string) ([]corev1.Pod, error) {
+	deployment, err := c.kube.AppsV1().Deployments(Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	pods, err := c.kube.CoreV1().Pods(Namespace).List(ctx, metav1.ListOptions{LabelSelector: podLabels(name).String()})
+	if err != nil {
+		return nil, err
+	}
+
+	for _, pod := range pods.Items {
+		if trouble := trouble(&pod); trouble != "" && pod.DeletionTimestamp == nil {
+			return nil, apply.NotYet("pod %s: %s", pod.Name, trouble)
+		}
+	}
+
+	status := deployment.Status
+	for _, condition := range status.Conditions {
+		if condition.Type == "ReplicaFailure" {
+			return nil, apply.NotYet("%s", condition.Message)
+		}
+	}
+	if status.ObservedGeneration < deployment.Generation || status.UpdatedReplicas < replicas || status.Replicas > replicas || status.AvailableReplicas < replicas {
+		return nil, apply.NotYet("%s", starting)
+	}
+	return pods.Items, nil
 }
 
 // health passes once only this version's pods are left, and each says that everything works.
 func (c *Cluster) health(ctx context.Context) error {
-	deployment, err := c.kube.AppsV1().Deployments(Namespace).Get(ctx, Name, metav1.GetOptions{})
+	pods, err := c.rolledOut(ctx, Name, "the pods are starting")
 	if err != nil {
 		return err
 	}
-	pods, err := c.pods(ctx)
-	if err != nil {
-		return err
-	}
-	for i := range pods {
-		if trouble := trouble(&pods[i]); trouble != "" && pods[i].DeletionTimestamp == nil {
-			return apply.NotYet("pod %s: %s", pods[i].Name, trouble)
-		}
-	}
-	status := deployment.Status
-	for _, condition := range status.Conditions {
-		if condition.Type == "ReplicaFailure" {
-			return apply.NotYet("%s", condition.Message)
-		}
-	}
-	if status.ObservedGeneration < deployment.Generation || status.UpdatedReplicas < replicas || status.Replicas > replicas || status.AvailableReplicas < replicas {
-		return apply.NotYet("the pods are starting")
-	}
+
 	for _, pod := range pods {
 		if pod.Status.Phase != corev1.PodRunning {
 			continue
@@ -72,7 +80,9 @@ func (c *Cluster) health(ctx context.Context) error {
 			return apply.NotYet("pod %s: %v", pod.Name, err)
 		}
 	}
-	return c.routerHealth(ctx)
+
+	_, err = c.rolledOut(ctx, RouterName, "the router's pods are starting")
+	return err
 }
 
 // trouble says why a pod is stuck, if it is.

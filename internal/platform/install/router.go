@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/slipway-project/slipway/internal/kube/apply"
 	"github.com/slipway-project/slipway/internal/platform/certificate"
 )
 
@@ -55,29 +54,6 @@ func RouterAvailable(ctx context.Context, kube kubernetes.Interface) error {
 	}
 	if deployment.Status.AvailableReplicas == 0 {
 		return errors.New("no pod of the router is ready")
-	}
-	return nil
-}
-
-// routerHealth passes once all of the router's pods are this version's, and ready.
-func (c *Cluster) routerHealth(ctx context.Context) error {
-	pods, err := c.kube.CoreV1().Pods(Namespace).List(ctx, metav1.ListOptions{LabelSelector: podLabels(RouterName).String()})
-	if err != nil {
-		return err
-	}
-	for i := range pods.Items {
-		if trouble := trouble(&pods.Items[i]); trouble != "" && pods.Items[i].DeletionTimestamp == nil {
-			return apply.NotYet("pod %s: %s", pods.Items[i].Name, trouble)
-		}
-	}
-
-	deployment, err := c.kube.AppsV1().Deployments(Namespace).Get(ctx, RouterName, metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	status := deployment.Status
-	if status.ObservedGeneration < deployment.Generation || status.UpdatedReplicas < replicas || status.Replicas > replicas || status.AvailableReplicas < replicas {
-		return apply.NotYet("the router's pods are starting")
 	}
 	return nil
 }
