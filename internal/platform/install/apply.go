@@ -9,12 +9,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/kube/apply"
+	"github.com/slipway-project/slipway/internal/kube/scheme"
 )
 
 // Cluster is a cluster to install on.
@@ -38,7 +38,7 @@ const (
 func Connect(config *rest.Config, owner Owner) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.WarningHandler, config.WarningHandlerWithContext = -1, rest.NoWarnings{}, rest.NoWarnings{}
-	c, err := client.New(config, client.Options{})
+	c, err := client.New(config, client.Options{Scheme: scheme.All()})
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the cluster: %w", err)
 	}
@@ -86,12 +86,8 @@ func (c *Cluster) established(ctx context.Context, obj Object) error {
 	if obj.GetKind() != "CustomResourceDefinition" {
 		return nil
 	}
-	found, err := c.live(ctx, obj)
-	if err != nil {
-		return err
-	}
 	var crd apiextensionsv1.CustomResourceDefinition
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(found.Object, &crd); err != nil {
+	if err := c.client.Get(ctx, client.ObjectKeyFromObject(obj), &crd); err != nil {
 		return err
 	}
 	if names := apihelpers.FindCRDCondition(&crd, apiextensionsv1.NamesAccepted); names != nil && names.Status == apiextensionsv1.ConditionFalse {

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/kube/apply"
-	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // Once an APIService is gone, kube-apiserver answers 404 for its objects. The
@@ -25,7 +24,7 @@ const parkedOwners = "slipway.internal/parked-owners"
 
 // aggregatedGroups returns the API groups that the platform serves itself.
 func (c *Cluster) aggregatedGroups(ctx context.Context) ([]string, error) {
-	services, err := c.list(ctx, kindV1("apiregistration.k8s.io", "APIService"), ours)
+	services, err := c.list(ctx, apiServiceKind, ours)
 	groups := make([]string, len(services))
 	for i, service := range services {
 		_, groups[i], _ = strings.Cut(service.GetName(), ".")
@@ -70,7 +69,7 @@ func (c *Cluster) parkOwners(ctx context.Context) error {
 		return err
 	}
 	objects = slices.DeleteFunc(objects, func(obj Object) bool { return !slices.ContainsFunc(obj.GetOwnerReferences(), leaving) })
-	return c.fileOwners(ctx, objects, leaving)
+	return c.moveOwners(ctx, objects, leaving)
 }
 
 // restoreOwners undoes parkOwners. The platform's APIs must be served.
@@ -83,23 +82,21 @@ func (c *Cluster) restoreOwners(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.fileOwners(ctx, objects, func(metav1.OwnerReference) bool { return false })
+	return c.moveOwners(ctx, objects, func(metav1.OwnerReference) bool { return false })
 }
 
-func (c *Cluster) fileOwners(ctx context.Context, objects []Object, park func(metav1.OwnerReference) bool) error {
+func (c *Cluster) moveOwners(ctx context.Context, objects []Object, park func(metav1.OwnerReference) bool) error {
 	return apply.Each(ctx, objects, "changing the owners of", func(ctx context.Context, obj Object) error {
-		return client.IgnoreNotFound(backoff.OnConflict(func() error {
-			found := &metav1.PartialObjectMetadata{}
-			found.SetGroupVersionKind(obj.GroupVersionKind())
-			if err := c.client.Get(ctx, client.ObjectKeyFromObject(obj), found); err != nil {
-				return err
-			}
-			patch := client.MergeFromWithOptions(found.DeepCopy(), client.MergeFromWithOptimisticLock{})
-			if err := sortOwners(&found.ObjectMeta, park); err != nil {
-				return err
-			}
-			return c.client.Patch(ctx, found, patch)
-		}))
+		found := &metav1.PartialObjectMetadata{}
+		found.SetGroupVersionKind(obj.GroupVersionKind())
+		if err := c.client.Get(ctx, client.ObjectKeyFromObject(obj), found); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		patch := client.MergeFromWithOptions(found.DeepCopy(), client.MergeFromWithOptimisticLock{})
+		if err := sortOwners(&found.ObjectMeta, park); err != nil {
+			return err
+		}
+		return client.IgnoreNotFound(c.client.Patch(ctx, found, patch)) // Each tries again after a conflict.
 	})
 }
 

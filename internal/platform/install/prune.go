@@ -61,35 +61,24 @@ func (c *Cluster) list(ctx context.Context, kind schema.GroupVersionKind, opts .
 // Prune deletes the wiring that another version installed and that is not among keep.
 // A webhook that nothing answers any more would refuse every write that it matches.
 func (c *Cluster) Prune(ctx context.Context, keep []Object) error {
-	for _, kind := range wiring {
-		found, err := c.list(ctx, kind, ours)
-		if err != nil {
-			return err
-		}
-		stale := slices.DeleteFunc(found, func(obj Object) bool {
-			return obj.GetAnnotations()[CreateOnly] == "true" ||
-				slices.ContainsFunc(keep, func(kept Object) bool { return apply.Describe(kept) == apply.Describe(obj) })
-		})
-		if err := c.Delete(ctx, stale); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Delete deletes those of the objects that exist.
-func (c *Cluster) Delete(ctx context.Context, objects []Object) error {
-	return apply.Each(ctx, objects, "deleting", c.delete)
+	return c.deleteOursExcept(ctx, wiring, func(obj Object) bool {
+		return obj.GetAnnotations()[CreateOnly] == "true" ||
+			slices.ContainsFunc(keep, func(kept Object) bool { return apply.Describe(kept) == apply.Describe(obj) })
+	})
 }
 
 // deleteOurs deletes every object of these kinds that an installation made.
 func (c *Cluster) deleteOurs(ctx context.Context, kinds ...schema.GroupVersionKind) error {
+	return c.deleteOursExcept(ctx, kinds, func(Object) bool { return false })
+}
+
+func (c *Cluster) deleteOursExcept(ctx context.Context, kinds []schema.GroupVersionKind, spared func(Object) bool) error {
 	for _, kind := range kinds {
 		found, err := c.list(ctx, kind, ours)
 		if err != nil {
 			return err
 		}
-		if err := c.Delete(ctx, found); err != nil {
+		if err := apply.Each(ctx, slices.DeleteFunc(found, spared), "deleting", c.delete); err != nil {
 			return err
 		}
 	}

@@ -206,7 +206,7 @@ func (c *Cluster) purge(ctx context.Context) error {
 		}
 		doomed = append(doomed, found...)
 	}
-	if err := c.Delete(ctx, doomed); err != nil {
+	if err := apply.Each(ctx, doomed, "deleting", c.delete); err != nil {
 		return err
 	}
 	return apply.Each(ctx, doomed, "waiting for", func(ctx context.Context, obj Object) error {
