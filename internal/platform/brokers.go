@@ -21,7 +21,7 @@ func bundleBrokerPart() Part {
 		Serve: func(_ context.Context, env *Env) error {
 			broker, registered := bundleBroker(env)
 			serveBroker(env, broker, registered)
-			reportHealth(env, bundleBrokerName, func(ctx context.Context) error { return errors.Join(broker.Health(ctx), registered.Health(ctx)) })
+			env.operandHealth[bundleBrokerName] = func(ctx context.Context) error { return errors.Join(broker.Health(ctx), registered.Health(ctx)) }
 			return nil
 		},
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
@@ -37,7 +37,7 @@ func templateBrokerPart() Part {
 		Serve: func(_ context.Context, env *Env) error {
 			broker, registered := templateBroker(env)
 			serveBroker(env, broker, registered)
-			reportHealth(env, templateBrokerName, registered.Health)
+			env.operandHealth[templateBrokerName] = registered.Health
 			return nil
 		},
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {

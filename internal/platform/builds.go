@@ -54,7 +54,7 @@ func buildCache(env *Env) disk.Cache {
 
 // withBuildGateway returns what the registry's port serves: the registry while its operator has it
 // managed, and the gateway of build pods in any case.
-func withBuildGateway(env *Env, operator string, integrated *registry.Registry) http.Handler {
+func withBuildGateway(env *Env, integrated *registry.Registry) http.Handler {
 	return gateway.New(gateway.Options{
 		Client: env.Client, Authorizer: env.API.Authorizer(),
 		Registries: func(ctx context.Context) (registrysources.Sources, error) {
@@ -63,9 +63,9 @@ func withBuildGateway(env *Env, operator string, integrated *registry.Registry) 
 			return registrysources.Sources{Allowed: lists.AllowedRegistries, Blocked: lists.BlockedRegistries, Insecure: lists.InsecureRegistries}, err
 		},
 
-		Registry: whileManaged(env, operator, integrated),
+		Registry: whileManaged(env, integrated),
 		RegistryAs: func(who user.Info) http.Handler {
-			return whileManaged(env, operator, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { integrated.ServeAs(w, r, who) }))
+			return whileManaged(env, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { integrated.ServeAs(w, r, who) }))
 		},
 
 		Builder: builderProgram(), Uploads: buildUploads(env), Cache: buildCache(env),

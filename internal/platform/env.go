@@ -76,9 +76,11 @@ type Env struct {
 	namespaceNeeds namespaces.Needs
 	// site is served on the console's port, for the login and console parts.
 	site site
-	// operands is what the parts report to their operators, and operators is the operators' own state.
-	operands  operated
-	operators operating
+	// operandHealth holds the checks that the parts, in Serve, give their operators.
+	operandHealth map[string]func(context.Context) error
+	// registryRemoved is set while the registry's managementState is Removed.
+	registryRemoved atomic.Bool
+	operators       operatorState
 
 	mu     sync.Mutex
 	checks []named
@@ -97,7 +99,7 @@ func newEnv(config *rest.Config, opts Options) (*Env, error) {
 	env := &Env{
 		Config: config, Scheme: scheme.All(), Namespace: install.Namespace, StateDir: opts.StateDir, InPod: opts.ExternalName == "",
 		Embedded: opts.Embedded, AppsDomain: cmp.Or(opts.AppsDomain, "apps.localhost"), CertDir: opts.CertDir, opts: opts,
-		supervisors: map[string]Supervisor{}, controls: newControls(),
+		supervisors: map[string]Supervisor{}, controls: newControls(), operandHealth: map[string]func(context.Context) error{},
 	}
 	config.Wrap(transport.Wrappers(loglevel.Sent, writelimit.Transport))
 	var err error

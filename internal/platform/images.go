@@ -13,14 +13,17 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/images"
 	"github.com/slipway-project/slipway/internal/feature/images/importer"
 	"github.com/slipway-project/slipway/internal/feature/images/registry"
 	"github.com/slipway-project/slipway/internal/feature/images/workloads"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/kube/loglevel"
 	"github.com/slipway-project/slipway/internal/platform/install"
 )
+
+// registryOperator names the operator of the integrated registry.
+const registryOperator = "image-registry"
 
 func imagesPart() Part {
 	return Part{
@@ -60,7 +63,6 @@ func imageResolver(env *Env) *workloads.Resolver {
 }
 
 func serveImages(_ context.Context, env *Env) error {
-	const operator = "image-registry"
 	sources := imageSources(env)
 	integrated, err := registry.New(registry.Options{
 		Dir: filepath.Join(env.StateDir, "registry"), Client: env.Client, Authorizer: sources.Authorizer, Importer: sources.Importer,
@@ -68,21 +70,27 @@ func serveImages(_ context.Context, env *Env) error {
 	if err != nil {
 		return err
 	}
-	env.Go(operator, func(ctx context.Context) error {
+	env.Go(registryOperator, func(ctx context.Context) error {
 		config := &tls.Config{GetCertificate: env.GetCertificate}
-		return registry.Serve(ctx, env.ListenAddress(install.RegistryPort), config, withBuildGateway(env, operator, integrated))
+		return registry.Serve(ctx, env.ListenAddress(install.RegistryPort), config, withBuildGateway(env, integrated))
 	})
-	env.Go(operator, integrated.PruneAutomatically)
-	reportHealth(env, operator, integrated.Health)
-	published := env.Published(install.RegistryPort)
-	if published == "" {
-		publishRegistry(env, imagestream.Registry)
-	} else {
-		publishRegistry(env, imagestream.Registry, published)
-	}
+	env.Go(registryOperator, integrated.PruneAutomatically)
+	env.operandHealth[registryOperator] = integrated.Health
+
 	for path, webhook := range imageResolver(env).Webhooks() {
 		env.Handle(path, webhook)
 	}
 	env.namespaceNeeds.UsedBy(&imagev1.ImageStream{})
-	return images.Install(env.API, sources, integrated, published)
+	return images.Install(env.API, sources, integrated, env.Published(install.RegistryPort))
+}
+
+// whileManaged answers in the place of a handler of the registry while its managementState is Removed.
+func whileManaged(env *Env, handler http.Handler) http.Handler {
+	return loglevel.Served(env.logger(registryOperator), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if env.registryRemoved.Load() {
+			http.Error(w, registryOperator+" is turned off: its managementState is Removed", http.StatusServiceUnavailable)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
 }

@@ -14,7 +14,6 @@ import (
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
@@ -37,8 +36,8 @@ func operatorsPart() Part {
 	}
 }
 
-// operating is what the operators keep between Serve and Controllers.
-type operating struct {
+// operatorState is what the operators keep between Serve and Controllers.
+type operatorState struct {
 	cluster  operators.Cluster
 	switches map[string]*operands.Switch
 }
@@ -47,13 +46,13 @@ func serveOperators(_ context.Context, env *Env) error {
 	env.Handle(admission.Path, admission.New(env.Embedded))
 
 	// A cache of their own, because readiness waits for the shared one.
-	changes, err := cache.New(env.Config, cache.Options{Scheme: env.Scheme, Mapper: env.mapper, HTTPClient: env.http, DefaultTransform: trim})
+	changes, err := env.newCache()
 	if err != nil {
 		return err
 	}
 	o := &env.operators
 	o.cluster = operators.Cluster{Client: env.Client, Changes: changes, Events: env.Events, Version: cmp.Or(env.opts.OpenShiftVersion, version.String())}
-	o.switches = map[string]*operands.Switch{"catalog": {}, "bundle-broker": {}, "template-broker": {}}
+	o.switches = map[string]*operands.Switch{"catalog": {}, bundleBrokerName: {}, templateBrokerName: {}}
 	for part, s := range o.switches {
 		env.Supervise(part, s.Supervise)
 	}
@@ -81,7 +80,7 @@ func runOperators(_ context.Context, env *Env, mgr manager.Manager) error {
 	)
 }
 
-func (o *operating) description(env *Env) operands.Description {
+func (o *operatorState) description(env *Env) operands.Description {
 	d := operands.Description{
 		Client: env.Client, Namespace: env.Namespace, Embedded: env.Embedded, Version: o.cluster.Version,
 		AppsDomain: env.AppsDomain, APIServer: env.Config.Host,
@@ -97,7 +96,7 @@ func (o *operating) description(env *Env) operands.Description {
 	return d
 }
 
-func (o *operating) list(env *Env) ([]operators.Operator, error) {
+func (o *operatorState) list(env *Env) ([]operators.Operator, error) {
 	objects, err := dynamic.NewForConfigAndClient(env.Config, env.http)
 	if err != nil {
 		return nil, err
@@ -112,7 +111,7 @@ func (o *operating) list(env *Env) ([]operators.Operator, error) {
 		store, nodeDir = apiserverconfig.Store(filepath.Join(env.StateDir, apiserverconfig.Folder)), filepath.Join(env.StateDir, "node")
 	}
 	node, _ := os.Hostname()
-	parts, catalog := &env.operands, operands.NewCatalog(objects, names, install.HeldAnnotation)
+	catalog := operands.NewCatalog(objects, names, install.HeldAnnotation)
 	all := []operators.Operator{
 		{Name: "kube-apiserver", Kind: kinds.KubeAPIServer, Observers: observers.KubeAPIServer,
 			Operand: operands.KubeAPIServer(store, node, func(ctx context.Context) error { return kubeReady(ctx, env) })},
@@ -127,25 +126,28 @@ func (o *operating) list(env *Env) ([]operators.Operator, error) {
 			return
 		}
 		healthy := func(ctx context.Context) error {
-			if err := env.Running(ctx, part); err != nil || parts.health[part] == nil {
+			if err := env.Running(ctx, part); err != nil || env.operandHealth[part] == nil {
 				return err
 			}
-			return parts.health[part](ctx)
+			return env.operandHealth[part](ctx)
 		}
 		all = append(all, operators.Operator{Name: name, Kind: kind, Watches: []*kinds.Kind{kinds.CatalogAPIServer},
 			Operand: catalog.Part(o.switches[part], broker, healthy)})
 	}
 	stoppable("catalog", "service-catalog-controller-manager", kinds.CatalogControllers, "")
-	stoppable("bundle-broker", "ansible-service-broker", kinds.BundleBroker, "ansible-service-broker")
-	stoppable("template-broker", "template-service-broker", kinds.TemplateBroker, "template-service-broker")
-	if healthy := parts.health["image-registry"]; healthy != nil {
+	stoppable(bundleBrokerName, "ansible-service-broker", kinds.BundleBroker, "ansible-service-broker")
+	stoppable(templateBrokerName, "template-service-broker", kinds.TemplateBroker, "template-service-broker")
+	if healthy := env.operandHealth[registryOperator]; healthy != nil {
 		registry := operands.Registry{
-			Internal: parts.internalRegistry, External: parts.externalRegistries, BuiltIn: []string{imagestream.Registry, imagestream.LegacyRegistry},
+			Internal: imagestream.Registry, BuiltIn: []string{imagestream.Registry, imagestream.LegacyRegistry},
 			Healthy: healthy, NodeDir: nodeDir,
 		}
-		all = append(all, operators.Operator{Name: "image-registry", Kind: kinds.ImageRegistry, Watches: []*kinds.Kind{kinds.Image}, Operand: registry.Operand()})
+		if published := env.Published(install.RegistryPort); published != "" {
+			registry.External = []string{published}
+		}
+		all = append(all, operators.Operator{Name: registryOperator, Kind: kinds.ImageRegistry, Watches: []*kinds.Kind{kinds.Image}, Operand: registry.Operand()})
 	}
-	if healthy := parts.health["ingress"]; healthy != nil {
+	if healthy := env.operandHealth["ingress"]; healthy != nil {
 		all = append(all, operators.Operator{Name: "ingress", Kind: kinds.IngressController, Watches: []*kinds.Kind{kinds.Ingress},
 			Operand: operands.Ingress(env.AppsDomain, healthy)})
 	}
@@ -161,7 +163,7 @@ func hasPart(env *Env, name string) bool {
 
 // launched keeps the platform from being ready until the optional parts that are to run have
 // started. From then on, or if one will not start, their operators report on them.
-func (o *operating) launched(env *Env) func(context.Context) error {
+func (o *operatorState) launched(env *Env) func(context.Context) error {
 	var done atomic.Bool
 	deadline := time.Now().Add(30 * time.Second)
 	return func(ctx context.Context) (err error) {

@@ -27,7 +27,7 @@ func operatorOf(name string) *kinds.Kind {
 		return kinds.TemplateBroker
 	case "routes":
 		return kinds.IngressController
-	case "image-registry":
+	case registryOperator:
 		return kinds.ImageRegistry
 	}
 	return kinds.OpenShiftAPIServer

@@ -36,7 +36,7 @@ func (r replica) follow(ctx context.Context) (busy bool, err error) {
 		}
 		switch {
 		case kind == kinds.ImageRegistry:
-			r.env.operands.removed.Store("image-registry", operands.RegistryRemoved(spec, &status))
+			r.env.registryRemoved.Store(operands.RegistryRemoved(spec, &status))
 		case kind == kinds.CatalogAPIServer && status.Removed:
 			if err := r.forgetCatalog(ctx); err != nil {
 				return false, err

@@ -22,7 +22,7 @@ func routesPart() Part {
 		Groups:    []*apiserver.Group{routes.Group},
 		Manifests: routes.Manifests,
 		Serve: func(_ context.Context, env *Env) error {
-			reportHealth(env, "ingress", func(ctx context.Context) error { return routerServes(ctx, env) })
+			env.operandHealth["ingress"] = func(ctx context.Context) error { return routerServes(ctx, env) }
 			return routes.Install(env.API, env.Client, appsDomain(env))
 		},
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
