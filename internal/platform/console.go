@@ -21,7 +21,6 @@ func consolePart() Part {
 }
 
 func serveConsole(_ context.Context, env *Env) error {
-	s := &env.site
 	opts := console.Options{Cluster: env.Config, Scheme: env.Scheme, Mapper: env.mapper, TokenName: login.TokenName}
 	// Nothing is published from a pod, which leaves the usual ports.
 	_, opts.Router.HTTP, _ = net.SplitHostPort(env.Published(install.RouterPort))
@@ -33,12 +32,12 @@ func serveConsole(_ context.Context, env *Env) error {
 	}
 	if env.Embedded {
 		opts.Login = func(ctx context.Context, user, password string) (string, error) {
-			return s.logins.Login(ctx, "console", user, password)
+			return env.logins.Login(ctx, "console", user, password)
 		}
 	}
 	handler, err := console.New(opts)
 	if err == nil {
-		s.Handle("/", handler)
+		env.site.Handle("/", handler)
 	}
 	return err
 }

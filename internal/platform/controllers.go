@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"sync"
 	"time"
@@ -25,8 +26,7 @@ const syncPatience = 500 * time.Millisecond
 
 // controllers runs the parts' controllers, each part under a manager of its own.
 type controllers struct {
-	env   *Env
-	parts []Part
+	env *Env
 
 	mu sync.Mutex
 	// running holds the parts that are meant to run. The cache is nil until the part has started.
@@ -36,7 +36,7 @@ type controllers struct {
 // run returns when ctx has ended and every controller has stopped, or when a part fails.
 func (c *controllers) run(ctx context.Context, launched func()) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, part := range c.parts {
+	for _, part := range c.env.opts.Parts {
 		if part.Controllers == nil {
 			continue
 		}
@@ -115,13 +115,25 @@ func (c *controllers) forget(part string) {
 	delete(c.running, part)
 }
 
+// started returns nil once the part's controllers have started on this replica, and their caches have synced.
+func (c *controllers) started(ctx context.Context, part string) error {
+	c.mu.Lock()
+	started := c.running[part]
+	c.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	defer cancel()
+	if started == nil || !started.WaitForCacheSync(ctx) {
+		return fmt.Errorf("the controllers of %s have not started", part)
+	}
+	return nil
+}
+
 // synced reports the parts that are meant to run and do not yet.
 func (c *controllers) synced(ctx context.Context) error {
 	caches := map[string]cache.Cache{"the platform": c.env.Cache}
 	c.mu.Lock()
-	for part, started := range c.running {
-		caches[part] = started
-	}
+	maps.Copy(caches, c.running)
 	c.mu.Unlock()
 
 	ctx, cancel := context.WithTimeout(ctx, syncPatience)

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"github.com/slipway-project/slipway/internal/feature/auth/login"
 	"github.com/slipway-project/slipway/internal/feature/operators"
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
 	"github.com/slipway-project/slipway/internal/feature/operators/writelimit"
@@ -58,6 +59,8 @@ type Env struct {
 	CertDir string
 
 	opts Options
+	// contents is what the parts need installed.
+	contents install.Contents
 	// port is the number of the TLS port.
 	port        int32
 	certificate dynamiccertificates.CertKeyContentProvider
@@ -75,7 +78,9 @@ type Env struct {
 	namespaces     *namespaces.Reconciler
 	namespaceNeeds namespaces.Needs
 	// site is served on the console's port, for the login and console parts.
-	site site
+	site http.ServeMux
+	// logins is nil where the cluster has its own authentication. It is set before the port opens.
+	logins *login.Service
 	// operandHealth holds the checks that the parts, in Serve, give their operators.
 	operandHealth map[string]func(context.Context) error
 	// registryRemoved is set while the registry's managementState is Removed.
@@ -98,9 +103,10 @@ type Supervisor func(ctx context.Context, run func(context.Context) error) error
 func newEnv(config *rest.Config, opts Options) (*Env, error) {
 	env := &Env{
 		Config: config, Scheme: scheme.All(), Namespace: install.Namespace, StateDir: opts.StateDir, InPod: opts.ExternalName == "",
-		Embedded: opts.Embedded, AppsDomain: cmp.Or(opts.AppsDomain, "apps.localhost"), CertDir: opts.CertDir, opts: opts,
+		Embedded: opts.Embedded, AppsDomain: cmp.Or(opts.AppsDomain, "apps.localhost"), CertDir: opts.CertDir, opts: opts, contents: Contents(opts.Parts),
 		supervisors: map[string]Supervisor{}, controls: newControls(), operandHealth: map[string]func(context.Context) error{},
 	}
+	env.controllers = &controllers{env: env, running: map[string]cache.Cache{}}
 	config.Wrap(transport.Wrappers(loglevel.Sent, writelimit.Transport))
 	var err error
 	if env.http, err = rest.HTTPClientFor(config); err != nil {
@@ -138,19 +144,6 @@ func (e *Env) Go(name string, task func(context.Context) error) {
 // run for as long as this replica leads. Call it from Serve.
 func (e *Env) Supervise(part string, s Supervisor) { e.supervisors[part] = s }
 
-// Running returns nil once the part's controllers have started on this replica, and their caches have synced.
-func (e *Env) Running(ctx context.Context, part string) error {
-	e.controllers.mu.Lock()
-	started := e.controllers.running[part]
-	e.controllers.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, syncPatience)
-	defer cancel()
-	if started == nil || !started.WaitForCacheSync(ctx) {
-		return fmt.Errorf("the controllers of %s have not started", part)
-	}
-	return nil
-}
-
 // Check adds a health check, on which /readyz depends.
 func (e *Env) Check(name string, check func(context.Context) error) {
 	e.mu.Lock()
@@ -158,16 +151,13 @@ func (e *Env) Check(name string, check func(context.Context) error) {
 	e.checks = append(e.checks, named{name, check})
 }
 
-// Health runs the checks of one name, or all of them if it is empty.
-func (e *Env) Health(ctx context.Context, name string) error {
+// health runs all the checks.
+func (e *Env) health(ctx context.Context) error {
 	e.mu.Lock()
 	checks := e.checks
 	e.mu.Unlock()
 	var failures []error
 	for _, check := range checks {
-		if name != "" && check.name != name {
-			continue
-		}
 		if err := check.run(ctx); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", check.name, err))
 		}

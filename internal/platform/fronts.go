@@ -17,7 +17,7 @@ import (
 // keepFronts copies the endpoints of the platform's own Service to its Services
 // in other namespaces, which no selector can reach from there.
 func (s *setup) keepFronts(ctx context.Context) error {
-	objects, err := install.Render(s.contents, install.Endpoint{})
+	objects, err := install.Render(s.env.contents, install.Endpoint{})
 	if err != nil {
 		return err
 	}

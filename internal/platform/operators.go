@@ -114,11 +114,9 @@ func (o *operatorState) list(env *Env) ([]operators.Operator, error) {
 	catalog := operands.NewCatalog(objects, names, install.HeldAnnotation)
 	all := []operators.Operator{
 		{Name: "kube-apiserver", Kind: kinds.KubeAPIServer, Observers: observers.KubeAPIServer,
-			Operand: operands.KubeAPIServer(store, node, func(ctx context.Context) error { return kubeReady(ctx, env) })},
+			Operand: operands.KubeAPIServer(store, node, env.kubeReady)},
 		{Name: "openshift-apiserver", Kind: kinds.OpenShiftAPIServer, Observers: observers.OpenShiftAPIServer, Watches: []*kinds.Kind{kinds.Network},
-			Operand: operands.OpenShiftAPIServer(env.Client, nodeDir, func(ctx context.Context) error {
-				return apisAnswer(ctx, env, Contents(env.opts.Parts).Groups)
-			})},
+			Operand: operands.OpenShiftAPIServer(env.Client, nodeDir, env.apisAnswer)},
 		{Name: "service-catalog-apiserver", Kind: kinds.CatalogAPIServer, Operand: catalog.API()},
 	}
 	stoppable := func(part, name string, kind *kinds.Kind, broker string) {
@@ -126,7 +124,7 @@ func (o *operatorState) list(env *Env) ([]operators.Operator, error) {
 			return
 		}
 		healthy := func(ctx context.Context) error {
-			if err := env.Running(ctx, part); err != nil || env.operandHealth[part] == nil {
+			if err := env.controllers.started(ctx, part); err != nil || env.operandHealth[part] == nil {
 				return err
 			}
 			return env.operandHealth[part](ctx)
@@ -171,7 +169,7 @@ func (o *operatorState) launched(env *Env) func(context.Context) error {
 			return nil
 		}
 		for part, s := range o.switches {
-			if hasPart(env, part) && !s.Off() && env.Running(ctx, part) != nil {
+			if hasPart(env, part) && !s.Off() && env.controllers.started(ctx, part) != nil {
 				err = errors.Join(err, fmt.Errorf("%s has not started", part))
 			}
 		}

@@ -16,8 +16,6 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
-
-	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
 const (
@@ -29,14 +27,14 @@ var probeWebhook = admission.HandlerFunc(func(context.Context, admission.Request
 	return admission.Denied(probeAnswer)
 })
 
-func kubeReady(ctx context.Context, env *Env) error {
-	return env.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+func (e *Env) kubeReady(ctx context.Context) error {
+	return e.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 }
 
 // apisAnswer checks that kube-apiserver passes requests for each group on to the platform.
-func apisAnswer(ctx context.Context, env *Env, groups []*apiserver.Group) error {
-	for _, g := range groups {
-		request := env.Kube.Discovery().RESTClient().Get().AbsPath("/apis", g.Version.String()).MaxRetries(0)
+func (e *Env) apisAnswer(ctx context.Context) error {
+	for _, g := range e.contents.Groups {
+		request := e.Kube.Discovery().RESTClient().Get().AbsPath("/apis", g.Version.String()).MaxRetries(0)
 		if err := request.Do(ctx).Error(); err != nil {
 			return fmt.Errorf("%s does not answer through kube-apiserver: %w", g.Version, err)
 		}
@@ -45,8 +43,8 @@ func apisAnswer(ctx context.Context, env *Env, groups []*apiserver.Group) error 
 }
 
 // apisListed checks that clients can find each group in discovery.
-func apisListed(ctx context.Context, env *Env, groups []*apiserver.Group) error {
-	finder, err := discovery.NewDiscoveryClientForConfigAndClient(env.Config, env.http)
+func (e *Env) apisListed(ctx context.Context) error {
+	finder, err := discovery.NewDiscoveryClientForConfigAndClient(e.Config, e.http)
 	if err != nil {
 		return err
 	}
@@ -54,7 +52,7 @@ func apisListed(ctx context.Context, env *Env, groups []*apiserver.Group) error 
 	if err != nil {
 		return fmt.Errorf("reading discovery: %w", err)
 	}
-	for _, g := range groups {
+	for _, g := range e.contents.Groups {
 		if list := resources[g.Version]; list == nil || len(list.APIResources) == 0 {
 			return fmt.Errorf("%s is not in discovery yet", g.Version)
 		}
@@ -72,7 +70,7 @@ func (p *platform) described(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("reading the OpenAPI index: %w", err)
 	}
-	for _, g := range p.contents.Groups {
+	for _, g := range p.env.contents.Groups {
 		if schemas[path.Join("apis", g.Version.String())] == nil {
 			return fmt.Errorf("%s is not in OpenAPI yet", g.Version)
 		}
@@ -82,11 +80,11 @@ func (p *platform) described(ctx context.Context) error {
 }
 
 // webhooksAnswer has kube-apiserver call the probe webhook, whose refusal is the proof.
-func webhooksAnswer(ctx context.Context, env *Env) error {
+func (e *Env) webhooksAnswer(ctx context.Context) error {
 	probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: env.Namespace, Name: "probe", Labels: map[string]string{"slipway.internal/probe": "true"},
+		Namespace: e.Namespace, Name: "probe", Labels: map[string]string{"slipway.internal/probe": "true"},
 	}}
-	switch err := env.Client.Create(ctx, probe, client.DryRunAll); {
+	switch err := e.Client.Create(ctx, probe, client.DryRunAll); {
 	case err == nil:
 		return errors.New("kube-apiserver does not know the platform's webhooks yet")
 	case !strings.Contains(err.Error(), probeAnswer):
@@ -123,7 +121,7 @@ func (p *platform) ready(ctx context.Context) error {
 	if reason := p.starting.Load(); reason != nil {
 		return *reason
 	}
-	return errors.Join(apisAnswer(ctx, p.env, p.contents.Groups), p.described(ctx), p.controllers.synced(ctx), p.env.Health(ctx, ""))
+	return errors.Join(p.env.apisAnswer(ctx), p.described(ctx), p.env.controllers.synced(ctx), p.env.health(ctx))
 }
 
 // discoverable tells the supervisor of a stage on the way to being ready.

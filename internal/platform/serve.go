@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -58,11 +57,9 @@ type Options struct {
 }
 
 type platform struct {
-	opts        Options
-	contents    install.Contents
-	env         *Env
-	setup       *setup
-	controllers *controllers
+	opts  Options
+	env   *Env
+	setup *setup
 	// manifests are dropped once the platform has started.
 	manifests []install.Object
 	// starting is what start-up is waiting for, and nil once it is over.
@@ -86,7 +83,7 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	defer func() { _ = listener.Close() }()
 
-	p := &platform{opts: opts, contents: Contents(opts.Parts)}
+	p := &platform{opts: opts}
 	p.starting.Store(new(errors.New("the platform is starting")))
 	if err = p.prepare(ctx, listener); err == nil {
 		err = p.run(ctx)
@@ -108,8 +105,6 @@ func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
 	if p.env, err = newEnv(config, p.opts); err != nil {
 		return err
 	}
-	p.controllers = &controllers{env: p.env, parts: p.opts.Parts, running: map[string]cache.Cache{}}
-	p.env.controllers = p.controllers
 	address, ok := listener.Addr().(*net.TCPAddr)
 	if !ok {
 		return fmt.Errorf("the platform serves on TCP, not on %s", listener.Addr().Network())
@@ -125,7 +120,7 @@ func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
 	}
 	p.env.certificate = certificate
 	p.env.API, err = apiserver.New(apiserver.Options{
-		Config: config, Kubeconfig: p.opts.Kubeconfig, Groups: p.contents.Groups,
+		Config: config, Kubeconfig: p.opts.Kubeconfig, Groups: p.env.contents.Groups,
 		Listener: listener, Certificate: certificate, Serving: p.opts.Config.Serving,
 	})
 	if err != nil {
@@ -147,7 +142,7 @@ func (p *platform) prepare(ctx context.Context, listener net.Listener) error {
 
 // prepareCluster returns once the platform has the rights that it needs in order to start.
 func (p *platform) prepareCluster(ctx context.Context) (err error) {
-	if p.setup, err = newSetup(p.env, p.contents); err != nil {
+	if p.setup, err = newSetup(p.env); err != nil {
 		return err
 	}
 	if p.env.CertDir == "" {
@@ -162,7 +157,7 @@ func (p *platform) prepareCluster(ctx context.Context) (err error) {
 		if err := p.setup.apply(ctx, p.manifests, install.Definitions, install.Roles, install.Support); err != nil {
 			return err
 		}
-		if err := p.await(ctx, func(ctx context.Context) error { return kubeReady(ctx, p.env) }); err != nil {
+		if err := p.await(ctx, p.env.kubeReady); err != nil {
 			return err
 		}
 	}
@@ -199,11 +194,7 @@ func (p *platform) register(ctx context.Context) error {
 	if err := p.setup.prune(ctx, p.manifests); err != nil {
 		return err
 	}
-	for _, check := range []func(context.Context) error{
-		func(ctx context.Context) error { return apisAnswer(ctx, p.env, p.contents.Groups) },
-		func(ctx context.Context) error { return webhooksAnswer(ctx, p.env) },
-		func(ctx context.Context) error { return apisListed(ctx, p.env, p.contents.Groups) },
-	} {
+	for _, check := range []func(context.Context) error{p.env.apisAnswer, p.env.webhooksAnswer, p.env.apisListed} {
 		if err := p.await(ctx, check); err != nil {
 			return err
 		}
@@ -231,7 +222,7 @@ func (p *platform) work(ctx context.Context) error {
 // lead does what only one replica may.
 func (p *platform) lead(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return p.controllers.run(ctx, func() { p.starting.Store(nil) }) })
+	group.Go(func() error { return p.env.controllers.run(ctx, func() { p.starting.Store(nil) }) })
 	if !p.opts.NoRepairs {
 		group.Go(func() error { return p.setup.keepRepaired(ctx) })
 	}

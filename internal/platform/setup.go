@@ -24,8 +24,7 @@ const (
 // cluster it applies all of them, as an administrator. In a pod it has only the
 // rights that `slipway install` gave it, which leave out roles.
 type setup struct {
-	env      *Env
-	contents install.Contents
+	env *Env
 	// cluster is nil if someone else looks after the manifests.
 	cluster *install.Cluster
 	// keeper is nil if someone else looks after the certificate.
@@ -33,8 +32,8 @@ type setup struct {
 	started time.Time
 }
 
-func newSetup(env *Env, contents install.Contents) (s *setup, err error) {
-	s = &setup{env: env, contents: contents, started: time.Now().UTC()}
+func newSetup(env *Env) (s *setup, err error) {
+	s = &setup{env: env, started: time.Now().UTC()}
 	switch {
 	case env.opts.SetupKubeconfig != "":
 		config, err := clientcmd.BuildConfigFromFlags("", env.opts.SetupKubeconfig)
@@ -57,7 +56,7 @@ func (s *setup) render() ([]install.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects, err := install.Render(s.contents, at)
+	objects, err := install.Render(s.env.contents, at)
 	if s.env.InPod {
 		return install.Upkeep(objects), err
 	}
@@ -107,7 +106,7 @@ func (s *setup) keepRepaired(ctx context.Context) error {
 
 // ownCertificate gives env a CertDir that follows the replicas' Secret.
 func (s *setup) ownCertificate(ctx context.Context) error {
-	objects, err := install.Render(s.contents, install.Endpoint{})
+	objects, err := install.Render(s.env.contents, install.Endpoint{})
 	if err != nil {
 		return err
 	}
