@@ -6,11 +6,11 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	"github.com/slipway-project/slipway/internal/kube/notify"
+	"github.com/slipway-project/slipway/internal/kube/reflector"
 	"github.com/slipway-project/slipway/internal/platform/install"
 )
 
@@ -22,14 +22,12 @@ func (s *setup) keepFronts(ctx context.Context) error {
 		return err
 	}
 	objects = install.Fronts(objects)
-	factory := informers.NewSharedInformerFactoryWithOptions(s.env.Kube, 0, informers.WithNamespace(s.env.Namespace),
-		informers.WithTweakListOptions(func(o *metav1.ListOptions) { o.LabelSelector = discoveryv1.LabelServiceName + "=" + install.Name }))
-	own, changed := factory.Discovery().V1().EndpointSlices(), notify.New()
-	if _, err := own.Informer().AddEventHandler(changed); err != nil {
-		return err
-	}
-	factory.Start(ctx.Done())
-	defer factory.Shutdown()
+
+	own := cache.NewFilteredListWatchFromClient(s.env.Kube.DiscoveryV1().RESTClient(), "endpointslices", s.env.Namespace,
+		func(o *metav1.ListOptions) { o.LabelSelector = discoveryv1.LabelServiceName + "=" + install.Name })
+	changed := notify.New()
+	sources := reflector.Start(ctx, own, &discoveryv1.EndpointSlice{}, nil, func(string) { changed.Send() })
+
 	for pause := repairPeriod; ; {
 		select {
 		case <-ctx.Done():
@@ -38,8 +36,7 @@ func (s *setup) keepFronts(ctx context.Context) error {
 		case <-time.After(pause):
 		}
 		pause = repairPeriod
-		sources, _ := own.Lister().List(labels.Everything())
-		if err := s.mirror(ctx, objects, sources); err != nil && ctx.Err() == nil {
+		if err := s.mirror(ctx, objects, sources.List()); err != nil && ctx.Err() == nil {
 			klog.FromContext(ctx).Error(err, "Pointing Services at the platform failed")
 			pause = 5 * time.Second
 		}

@@ -15,12 +15,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/embedded/usernet"
 	"github.com/slipway-project/slipway/internal/kube/notify"
+	"github.com/slipway-project/slipway/internal/kube/reflector"
 )
 
 // retryEvery is how often a port that something else holds is tried again.
@@ -44,15 +46,9 @@ type socket struct {
 
 // Run follows the Services until ctx ends.
 func (p Publisher) Run(ctx context.Context) error {
-	services := coreinformers.NewFilteredServiceInformer(p.Kube, metav1.NamespaceAll, 0, nil, func(o *metav1.ListOptions) {
-		o.FieldSelector = "spec.type!=ClusterIP"
-	})
+	source := cache.NewListWatchFromClient(p.Kube.CoreV1().RESTClient(), "services", metav1.NamespaceAll, fields.OneTermNotEqualSelector("spec.type", "ClusterIP"))
 	changed := notify.New()
-	_, err := services.AddEventHandler(changed)
-	if err != nil {
-		return err
-	}
-	go services.RunWithContext(ctx)
+	services := reflector.Start(ctx, source, &corev1.Service{}, nil, func(string) { changed.Send() })
 
 	open := map[socket]io.Closer{}
 	defer p.sync(ctx, open, nil)
@@ -63,14 +59,13 @@ func (p Publisher) Run(ctx context.Context) error {
 		case <-changed:
 		case <-time.After(retryEvery):
 		}
-		p.sync(ctx, open, p.wanted(services.GetStore().List()))
+		p.sync(ctx, open, p.wanted(services.List()))
 	}
 }
 
-func (p Publisher) wanted(services []any) map[socket]*corev1.Service {
+func (p Publisher) wanted(services []*corev1.Service) map[socket]*corev1.Service {
 	wanted := map[socket]*corev1.Service{}
-	for _, obj := range services {
-		service := obj.(*corev1.Service)
+	for _, service := range services {
 		for _, port := range service.Spec.Ports {
 			for _, host := range p.Hosts {
 				if port.NodePort != 0 {
