@@ -2,36 +2,28 @@ package embedded
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/slipway-project/slipway/internal/embedded/pki"
 )
 
 // probeURL returns a probe that GETs url, with the certificate and authority of id.
 func (c *cluster) probeURL(id pki.Identity, url string) func(context.Context) error {
-	file := func(name string) string { return c.Dir.Path("pki", id.Name, name) }
 	return func(ctx context.Context) error {
-		pair, err := tls.LoadX509KeyPair(file(pki.CertFile), file(pki.KeyFile))
+		secure, err := rest.TLSConfigFor(c.restConfig(id))
 		if err != nil {
 			return err
 		}
-		authority, err := os.ReadFile(file(pki.CAFile))
-		if err != nil {
-			return err
-		}
-		roots := x509.NewCertPool()
-		roots.AppendCertsFromPEM(authority)
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 		if err != nil {
 			return err
 		}
-		transport := &http.Transport{DialContext: c.dial, DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}}
+		transport := &http.Transport{DialContext: c.dial, DisableKeepAlives: true, TLSClientConfig: secure}
 		response, err := transport.RoundTrip(request)
 		if err != nil {
 			return err

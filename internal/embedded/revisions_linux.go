@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
 	"github.com/slipway-project/slipway/internal/embedded/supervisor"
 	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
@@ -61,7 +63,7 @@ func (r *revisions) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	go r.follow(ctx)
+	go wait.UntilWithContext(ctx, r.takeUpLatest, revisionsEvery)
 	return r.cluster.describeNode()
 }
 
@@ -84,22 +86,12 @@ func (r *revisions) start(ctx context.Context) error {
 	return r.converge(ctx)
 }
 
-// follow takes up each new revision, until ctx ends.
-func (r *revisions) follow(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(revisionsEvery):
-		}
-		// The components that are still starting would give up if the API went away.
-		if r.cluster.started.Load() {
-			r.takeUpLatest(ctx)
-		}
-	}
-}
-
 func (r *revisions) takeUpLatest(ctx context.Context) {
+	// The components that are still starting would give up if the API went away.
+	if !r.cluster.started.Load() {
+		return
+	}
+
 	r.part.Replacing.Lock()
 	defer r.part.Replacing.Unlock()
 	if !r.part.HasChild() { // It has been stopped on purpose.
