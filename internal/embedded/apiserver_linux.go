@@ -13,7 +13,7 @@ func (c *cluster) apiserver(etcd *supervisor.Component) *supervisor.Component {
 		Name:  "kube-apiserver",
 		After: []*supervisor.Component{etcd},
 		Args:  c.engine("kube-apiserver", c.apiserverArgs()...),
-		Probe: c.probeURL(adminID, "https://"+c.ports.local(apiPort)+"/readyz"),
+		Probe: c.probeURL(adminID, c.ports.localURL(apiPort)+"/readyz"),
 	}
 	if !c.Bare {
 		r := &revisions{cluster: c, part: part, store: apiserverconfig.Store(c.Dir.Path(platformState, apiserverconfig.Folder))}
@@ -34,7 +34,7 @@ func (c *cluster) apiserverArgs() []string {
 		"--allow-privileged",
 		"--service-cluster-ip-range=" + serviceRange.String(),
 
-		"--etcd-servers=https://" + c.ports.local(etcdPort),
+		"--etcd-servers=" + c.ports.localURL(etcdPort),
 		"--etcd-cafile=" + c.caOf(etcdClientID), "--etcd-certfile=" + c.certOf(etcdClientID), "--etcd-keyfile=" + c.keyOf(etcdClientID),
 		"--etcd-compaction-interval=2m",
 		"--encryption-provider-config=" + c.path(encryptionFile),

@@ -72,7 +72,7 @@ func (c *cluster) foreignVolumes(ctx context.Context) (lacks []string) {
 }
 
 func (c *cluster) saveEtcd(ctx context.Context, name string) error {
-	_, err := c.runEngine(ctx, nil, "save-etcd", "https://"+c.ports.local(etcdPort),
+	_, err := c.runEngine(ctx, nil, "save-etcd", c.ports.localURL(etcdPort),
 		c.caOf(etcdClientID), c.certOf(etcdClientID), c.keyOf(etcdClientID), c.path(name))
 	return err
 }

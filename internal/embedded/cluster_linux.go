@@ -194,8 +194,6 @@ func (c *cluster) shutDown() error {
 	return removeCgroup(c.Dir)
 }
 
-func (c *cluster) restartChildren(ctx context.Context) error { return c.components.Restart(ctx) }
-
 // Down implements control.Supervisor.
 func (c *cluster) Down(ctx context.Context, purge bool) (int, error) {
 	if purge {

@@ -14,7 +14,7 @@ import (
 const etcdPeer = "https://127.0.0.1:2380"
 
 func (c *cluster) etcd() *supervisor.Component {
-	clients := "https://" + c.ports.local(etcdPort)
+	clients := c.ports.localURL(etcdPort)
 	return &supervisor.Component{
 		Name: "etcd",
 		Args: c.engine("etcd",
@@ -22,7 +22,7 @@ func (c *cluster) etcd() *supervisor.Component {
 			"--data-dir="+c.path("etcd"),
 			"--listen-client-urls="+clients,
 			"--advertise-client-urls="+clients,
-			"--listen-peer-urls=https://"+c.ports.local(etcdPeerPort),
+			"--listen-peer-urls="+c.ports.localURL(etcdPeerPort),
 			"--initial-advertise-peer-urls="+etcdPeer,
 			"--initial-cluster="+nodeName+"="+etcdPeer,
 			"--client-cert-auth", "--trusted-ca-file="+c.caOf(etcdID),
@@ -42,7 +42,7 @@ func (c *cluster) etcd() *supervisor.Component {
 }
 
 func (c *cluster) controllers(after *supervisor.Component) *supervisor.Component {
-	healthy := c.probeURL(controllersID, "https://"+c.ports.local(controllersPort)+"/healthz")
+	healthy := c.probeURL(controllersID, c.ports.localURL(controllersPort)+"/healthz")
 	return &supervisor.Component{
 		Name:  "kube-controller-manager",
 		After: []*supervisor.Component{after},
@@ -73,7 +73,7 @@ func (c *cluster) scheduler(after *supervisor.Component) *supervisor.Component {
 		Name:  "kube-scheduler",
 		After: []*supervisor.Component{after},
 		Args:  c.engine("kube-scheduler", c.controllerArgs(schedulerID, schedulerPort)...),
-		Probe: c.probeURL(schedulerID, "https://"+c.ports.local(schedulerPort)+"/readyz"),
+		Probe: c.probeURL(schedulerID, c.ports.localURL(schedulerPort)+"/readyz"),
 	}
 }
 

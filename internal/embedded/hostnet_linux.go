@@ -33,7 +33,7 @@ func hostNameServers() []netip.Addr {
 		}
 	}
 	if len(servers) == 0 {
-		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})} // As the C library does.
+		return []netip.Addr{loopbackIP} // As the C library does.
 	}
 	return servers
 }

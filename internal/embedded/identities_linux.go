@@ -52,7 +52,7 @@ var (
 		"docker-registry.default.svc", "docker-registry.default.svc.cluster.local",
 	}, localHosts...)}
 	// The router faces everyone, so its key proves no identity.
-	routerID = pki.Identity{Name: "router", Authority: clusterCA, User: "router", Hosts: []string{"*.apps.localhost"}, ServerOnly: true}
+	routerID = pki.Identity{Name: "router", Authority: clusterCA, User: "router", Hosts: []string{"*." + appsDomain}, ServerOnly: true}
 
 	identities = []pki.Identity{
 		adminID, etcdID, apiserverID, etcdClientID, frontProxyID, controllersID, schedulerID,
@@ -85,7 +85,7 @@ func (c *cluster) writeCredentials() error {
 		}
 		config := clientcmdapi.NewConfig()
 		setContext(config, id.Name,
-			&clientcmdapi.Cluster{Server: "https://" + c.ports.local(apiPort), CertificateAuthority: c.caOf(id)},
+			&clientcmdapi.Cluster{Server: c.ports.localURL(apiPort), CertificateAuthority: c.caOf(id)},
 			&clientcmdapi.AuthInfo{ClientCertificate: c.certOf(id), ClientKey: c.keyOf(id)})
 		if err := writeKubeconfig(c.Dir.Path("pki", id.Name, "kubeconfig"), config); err != nil {
 			return err
@@ -160,7 +160,7 @@ func writeKubeconfig(path string, config *clientcmdapi.Config) error {
 // restConfig is how the supervisor itself reaches the API as id.
 func (c *cluster) restConfig(id pki.Identity) *rest.Config {
 	return &rest.Config{
-		Host: "https://" + c.ports.local(apiPort),
+		Host: c.ports.localURL(apiPort),
 		Dial: c.dial,
 		QPS:  -1,
 		TLSClientConfig: rest.TLSClientConfig{
@@ -179,5 +179,5 @@ func (c *cluster) renewCertificates(ctx context.Context) error {
 		return err
 	}
 	log.Print("certificates renewed; restarting the components")
-	return errors.Join(err, c.writeUserKubeconfig(), c.restartChildren(ctx))
+	return errors.Join(err, c.writeUserKubeconfig(), c.components.Restart(ctx))
 }

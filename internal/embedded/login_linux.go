@@ -47,7 +47,7 @@ func (c *cluster) writeLoginConfig() error {
 	}
 	webhook := clientcmdapi.NewConfig()
 	setContext(webhook, "platform", &clientcmdapi.Cluster{
-		Server: "https://" + c.ports.local(platformPort) + login.ReviewPath, CertificateAuthority: c.caOf(platformID),
+		Server: c.ports.localURL(platformPort) + login.ReviewPath, CertificateAuthority: c.caOf(platformID),
 	}, &clientcmdapi.AuthInfo{})
 	return errors.Join(
 		writeKubeconfig(c.Dir.Path(tokenWebhookFile), webhook),

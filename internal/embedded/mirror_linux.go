@@ -67,6 +67,6 @@ func (c *cluster) reachFromNode(ctx context.Context, server url.URL) (url.URL, e
 	}
 	go usernet.Forward(listener, func(net.Addr) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "tcp", target) })
 
-	server.Host = net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	server.Host = net.JoinHostPort(host, strconv.Itoa(portOf(listener)))
 	return server, nil
 }

@@ -45,7 +45,7 @@ func (e egress) route(to netip.AddrPort) (netip.AddrPort, bool) {
 	address := to.Addr()
 	switch {
 	case address == hostIP:
-		return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), to.Port()), e.hostLoopback
+		return netip.AddrPortFrom(loopbackIP, to.Port()), e.hostLoopback
 	case e.offline:
 		return to, false
 	case address == proxyIP:

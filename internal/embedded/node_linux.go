@@ -58,14 +58,12 @@ func (c *cluster) startNode(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	for _, name := range []string{imagestream.Registry, imagestream.LegacyRegistry} {
-		registry := struct{ Address, CA string }{loopback(registryPort.inside), c.caOf(platformID)}
-		file := filepath.Join("config", "registries", name, "hosts.toml")
-		if c.Bare { // A platform that is installed there runs in pods, and its administrator says how to reach it.
-			continue
-		}
-		if err := c.render("registry.toml", file, registry); err != nil {
-			return err
+	if !c.Bare { // A platform that is installed there runs in pods, and its administrator says how to reach it.
+		registry := struct{ Address, CA string }{c.ports.local(registryPort), c.caOf(platformID)}
+		for _, name := range []string{imagestream.Registry, imagestream.LegacyRegistry} {
+			if err := c.render("registry.toml", filepath.Join("config", "registries", name, "hosts.toml"), registry); err != nil {
+				return err
+			}
 		}
 	}
 

@@ -164,10 +164,10 @@ func closeAll(listeners []net.Listener) {
 	}
 }
 
-func loopback(number int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(number)) }
-
 // local returns the address at which components reach a port.
-func (p *ports) local(port port) string { return loopback(p.inside[port]) }
+func (p *ports) local(port port) string { return fmt.Sprint(loopbackIP, ":", p.inside[port]) }
+
+func (p *ports) localURL(port port) string { return "https://" + p.local(port) }
 
 // published returns the address at which users reach a port, if they do.
 func (p *ports) published(port port) string {

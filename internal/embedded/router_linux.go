@@ -18,22 +18,21 @@ var routerClientID = pki.Identity{Name: "router-client", Authority: clusterCA, U
 
 // router is `slipway router`. It keeps serving while the platform is down.
 func (c *cluster) router() *supervisor.Component {
-	host := "127.0.0.1"
 	_, tlsPort, _ := net.SplitHostPort(c.ports.published(routerTLSPort))
 	args := []string{c.program(c.programs.self), "router",
 		"--kubeconfig=" + c.kubeconfigOf(routerClientID),
 		"--cert-dir=" + c.path("pki", routerID.Name),
 		"--published-tls-port=" + tlsPort,
+		"--listen=" + c.bindAddress(routerPort), "--listen-tls=" + c.bindAddress(routerTLSPort),
 	}
 	if !c.NoNode {
-		host = ""
 		args = append(args, fmt.Sprint("--mark=", netpolicy.RouterMark), "--lookup-socket="+routerLookupSocket)
 	}
 
 	return &supervisor.Component{
 		Name: "router",
 		Gate: c.probePlatform("discovery"),
-		Args: append(args, fmt.Sprintf("--listen=%s:%d", host, c.ports.inside[routerPort]), fmt.Sprintf("--listen-tls=%s:%d", host, c.ports.inside[routerTLSPort])),
+		Args: args,
 		Env:  c.outboundEnvironment(), // For the host's certificate authorities.
 		Probe: func(ctx context.Context) error {
 			conn, err := c.dial(ctx, "tcp", c.ports.local(routerPort))
