@@ -32,8 +32,8 @@ func Doctor(o Options) []Check {
 	return checks
 }
 
-// lacks returns the failed checks as an error, one to a line.
-func lacks(checks []Check) error {
+// checksError returns the failed checks as an error, one to a line.
+func checksError(checks []Check) error {
 	var problems []error
 	for _, check := range checks {
 		switch {

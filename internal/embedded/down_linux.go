@@ -37,8 +37,7 @@ func Down(ctx context.Context, dir datadir.Dir, purge bool) (bool, error) {
 
 	// Many of the files of a cluster without root belong to the user's subordinate IDs.
 	if owner, used := ownerOf(dir, "containerd"); purge && used && owner != 0 && owner == os.Geteuid() {
-		_, err := rootless.Run("down", "--purge", "--data-dir", string(dir))
-		return false, err
+		return false, rootless.Run("down", "--purge", "--data-dir", string(dir))
 	}
 
 	lock, err := dir.Lock()

@@ -88,6 +88,3 @@ type Check struct {
 
 // HostName is the name under which the cluster reaches the host's loopback.
 const HostName = "host.slipway.internal"
-
-// ErrPortInUse says that a port cannot be published.
-var ErrPortInUse = errors.New("is in use")

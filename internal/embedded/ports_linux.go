@@ -133,7 +133,7 @@ func (p *ports) listen(port port, o Options, last int) error {
 	}
 	switch {
 	case errors.Is(err, unix.EADDRINUSE):
-		return fmt.Errorf("port %d, for the %s, %w; stop what holds it, or pass --free-ports or --port %s=NUMBER", candidates[0], port.name, ErrPortInUse, port.name)
+		return fmt.Errorf("port %d, for the %s, is in use; stop what holds it, or pass --free-ports or --port %s=NUMBER", candidates[0], port.name, port.name)
 	case errors.Is(err, unix.EADDRNOTAVAIL):
 		return fmt.Errorf("--listen: %s is not an address of this machine", o.Listen)
 	case errors.Is(err, unix.EACCES):

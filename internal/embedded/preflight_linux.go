@@ -41,7 +41,7 @@ func (p programs) inNode() map[string]string {
 
 // preflight finds what would stop a start, before anything is made.
 func preflight(o Options) (programs, error) {
-	if err := lacks(Doctor(o)); err != nil {
+	if err := checksError(Doctor(o)); err != nil {
 		return programs{}, err
 	}
 	return findPrograms(!o.NoNode)

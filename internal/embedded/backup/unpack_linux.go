@@ -71,7 +71,7 @@ func unpack(root *os.Root, tree io.Reader) error {
 			folders = append(folders, header)
 			return nil
 		}
-		return describe(root, header)
+		return setMetadata(root, header)
 	})
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func unpack(root *os.Root, tree io.Reader) error {
 
 	// Last, since what is made in a folder changes its time and inherits its access lists.
 	for _, header := range slices.Backward(folders) {
-		if err := describe(root, header); err != nil {
+		if err := setMetadata(root, header); err != nil {
 			return err
 		}
 	}
@@ -116,8 +116,8 @@ func create(root *os.Root, header *tar.Header, content io.Reader) error {
 	return fmt.Errorf("%s is of no known type", header.Name)
 }
 
-// describe gives a file its owner, mode, time and attributes.
-func describe(root *os.Root, header *tar.Header) error {
+// setMetadata gives a file its owner, mode, time and attributes.
+func setMetadata(root *os.Root, header *tar.Header) error {
 	err := root.Lchown(header.Name, header.Uid, header.Gid)
 	if errors.Is(err, unix.EINVAL) {
 		return fmt.Errorf("%s belongs to %d:%d, which a cluster without root does not have; purge this folder, restore the backup again, and start it through sudo", header.Name, header.Uid, header.Gid)

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"syscall"
 
@@ -41,6 +42,18 @@ func (c Client) LoadImage(ctx context.Context, archive io.Reader) ([]string, err
 	var names []string
 	err := c.call(ctx, http.MethodPost, "/images", archive, into(&names))
 	return names, err
+}
+
+// ListImages implements Supervisor.
+func (c Client) ListImages(ctx context.Context) ([]Image, error) {
+	var images []Image
+	err := c.call(ctx, http.MethodGet, "/images", nil, into(&images))
+	return images, err
+}
+
+// UnloadImage implements Supervisor.
+func (c Client) UnloadImage(ctx context.Context, name string) error {
+	return c.call(ctx, http.MethodDelete, "/images?name="+url.QueryEscape(name), nil, into(&struct{}{}))
 }
 
 // Backup implements Supervisor.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
 )
@@ -43,6 +44,17 @@ type Component struct {
 	PID      int    `json:"pid,omitempty"`
 	Restarts int    `json:"restarts"`
 	Message  string `json:"message,omitempty"`
+}
+
+// Image is an image that was loaded on the node. It is the output of `slipway image list -o json`.
+type Image struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+	// Size is in bytes.
+	Size uint64 `json:"size"`
+	// Pinned is the node's word that the kubelet will not delete it.
+	Pinned bool      `json:"pinned"`
+	Loaded time.Time `json:"loaded"`
 }
 
 // Supervisor is what can be asked of a running cluster.

@@ -23,13 +23,8 @@ const AdminContext = "slipway"
 // MarkerFile holds the Marker.
 const MarkerFile = "slipway.json"
 
-// The ways in which a folder can be unusable.
-var (
-	ErrForeign = errors.New("is not a Slipway data folder")
-	ErrNewer   = errors.New("was written by a newer Slipway")
-	ErrInUse   = errors.New("is in use by a running cluster")
-	ErrFull    = errors.New("is on a full disk")
-)
+// ErrForeign says that a folder or a backup has no marker of Slipway's.
+var ErrForeign = errors.New("is not a Slipway data folder")
 
 // Dir is the absolute path of a data folder.
 type Dir string
@@ -96,7 +91,7 @@ func ParseMarker(path string, content []byte) (Marker, error) {
 		return marker, fmt.Errorf("%s %w, so it is left alone; name another with --data-dir", path, ErrForeign)
 	}
 	if marker.Format > Format {
-		return marker, fmt.Errorf("%s %w (format %d; this one reads up to %d); upgrade Slipway to open it", path, ErrNewer, marker.Format, Format)
+		return marker, fmt.Errorf("%s was written by a newer Slipway (format %d; this one reads up to %d); upgrade Slipway to open it", path, marker.Format, Format)
 	}
 	return marker, nil
 }

@@ -27,7 +27,7 @@ func (d Dir) Lock() (io.Closer, error) {
 	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 		_ = folder.Close()
 		if errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, fmt.Errorf("%s %w; see it with `slipway status`, stop it with `slipway down`, or start another with --data-dir and --free-ports", d, ErrInUse)
+			return nil, fmt.Errorf("%s is in use by a running cluster; see it with `slipway status`, stop it with `slipway down`, or start another with --data-dir and --free-ports", d)
 		}
 		return nil, fmt.Errorf("locking %s: %w", d, err)
 	}
@@ -48,8 +48,8 @@ func (d Dir) CheckSpace() error {
 		return fmt.Errorf("measuring the disk of %s: %w", d, err)
 	}
 	if free := disk.Bavail * uint64(disk.Bsize); free < minFree {
-		return fmt.Errorf("%s %w (%d MiB free, %d needed); free some space, or name a folder on another disk with --data-dir",
-			d, ErrFull, free>>20, minFree>>20)
+		return fmt.Errorf("%s is on a full disk (%d MiB free, %d needed); free some space, or name a folder on another disk with --data-dir",
+			d, free>>20, minFree>>20)
 	}
 	return nil
 }

@@ -125,9 +125,7 @@ func inherit(dir, setting string) error {
 	return os.WriteFile(filepath.Join(dir, setting), value, 0)
 }
 
-func (c Cgroup) addToRoot(pid int) error { return c.move(pid, "") }
-func (c Cgroup) add(pid int) error       { return c.move(pid, systemGroup) }
-
+// move puts a process in the named child of the cgroup, or in the cgroup itself for "".
 func (c Cgroup) move(pid int, group string) error {
 	for _, hierarchy := range c.Hierarchies {
 		if err := moveInto(filepath.Join(hierarchy.Dir, group), pid); err != nil {

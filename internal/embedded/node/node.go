@@ -45,8 +45,8 @@ type Config struct {
 type Node struct {
 	cgroup Cgroup
 	init   *exec.Cmd
-	// lifeline is init's standard input. Init exits when it closes.
-	lifeline io.Closer
+	// initStdin keeps init alive: it exits when this closes.
+	initStdin io.Closer
 	// calls and sockets each have a thread in the node, so that no connection waits for a slow call.
 	calls, sockets chan func()
 	ended          chan struct{}
@@ -84,7 +84,7 @@ func (n *Node) startInit(shim string, config Config) error {
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("making the node's namespaces: %w; in a container, run it privileged, or pass --no-node", err)
 	}
-	n.init, n.lifeline = cmd, stdin
+	n.init, n.initStdin = cmd, stdin
 	defer func() { // Not sooner: Wait closes the pipe that holds init's answer.
 		go func() {
 			_ = cmd.Wait()
@@ -92,7 +92,7 @@ func (n *Node) startInit(shim string, config Config) error {
 		}()
 	}()
 	// Init roots the cgroup namespace where it stands when it reads its config.
-	if err := n.cgroup.addToRoot(cmd.Process.Pid); err != nil {
+	if err := n.cgroup.move(cmd.Process.Pid, ""); err != nil {
 		return err
 	}
 	if err := json.NewEncoder(stdin).Encode(config); err != nil {
@@ -101,7 +101,7 @@ func (n *Node) startInit(shim string, config Config) error {
 	if answer, _ := bufio.NewReader(stdout).ReadString('\n'); answer != initReady {
 		return fmt.Errorf("preparing the node: %s", strings.TrimSpace(answer))
 	}
-	if err := n.cgroup.add(cmd.Process.Pid); err != nil {
+	if err := n.cgroup.move(cmd.Process.Pid, systemGroup); err != nil {
 		return err
 	}
 	return n.cgroup.delegate()
@@ -162,7 +162,7 @@ func (n *Node) Launch(cmd *exec.Cmd) error {
 	if err := n.Do(cmd.Start); err != nil {
 		return err
 	}
-	if err := n.cgroup.add(cmd.Process.Pid); err != nil && !errors.Is(err, unix.ESRCH) {
+	if err := n.cgroup.move(cmd.Process.Pid, systemGroup); err != nil && !errors.Is(err, unix.ESRCH) {
 		return errors.Join(err, cmd.Process.Kill(), cmd.Wait())
 	}
 	return nil
@@ -174,7 +174,7 @@ func (n *Node) Ended() <-chan struct{} { return n.ended }
 // Stop kills everything in the node.
 func (n *Node) Stop() {
 	if n.init != nil {
-		_ = n.lifeline.Close()
+		_ = n.initStdin.Close()
 		<-n.ended
 	}
 }

@@ -105,22 +105,22 @@ func Start(cmd *exec.Cmd, place func(pid int) error) error {
 	return err
 }
 
-// Run runs this program again with args, in a new user namespace, and returns what it prints.
-func Run(args ...string) (string, error) {
+// Run runs this program again with args, in a new user namespace.
+func Run(args ...string) error {
 	self, err := os.Executable()
 	if err != nil {
-		return "", err
+		return err
 	}
-	var stdout, stderr strings.Builder
+	var stderr strings.Builder
 	cmd := exec.Command(self, args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stderr = &stderr
 	if err := Start(cmd, nil); err != nil {
-		return "", err
+		return err
 	}
 
 	err = cmd.Wait()
 	if err != nil && stderr.Len() > 0 {
 		err = errors.New(strings.TrimPrefix(strings.TrimSpace(stderr.String()), "error: "))
 	}
-	return stdout.String(), err
+	return err
 }

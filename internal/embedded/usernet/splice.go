@@ -11,13 +11,13 @@ import (
 // Splice joins two stream connections until both directions have ended, and closes them.
 func Splice(a, b net.Conn) {
 	var directions sync.WaitGroup
-	directions.Go(func() { pour(a, b) })
-	pour(b, a)
+	directions.Go(func() { copyOneWay(a, b) })
+	copyOneWay(b, a)
 	directions.Wait()
 	_, _ = a.Close(), b.Close()
 }
 
-func pour(to, from net.Conn) {
+func copyOneWay(to, from net.Conn) {
 	_, err := io.Copy(to, from)
 	if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil {
 		_ = half.CloseWrite()

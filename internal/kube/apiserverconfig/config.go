@@ -4,7 +4,6 @@ package apiserverconfig
 
 import (
 	"encoding/csv"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -92,9 +91,6 @@ var wiring = []string{
 	"requestheader-", "secure-port", "service-cluster-ip-range", "tls-cert-file", "tls-private-key-file",
 }
 
-// ErrWiring is the refusal of a flag that only the supervisor may set.
-var ErrWiring = errors.New("connects kube-apiserver to the rest of the cluster, and cannot be overridden")
-
 // Validate refuses what is known to go wrong without trying it.
 func (c Config) Validate() error {
 	for _, name := range slices.Sorted(maps.Keys(c.APIServerArguments)) {
@@ -102,7 +98,7 @@ func (c Config) Validate() error {
 			return fmt.Errorf("apiServerArguments: %q is not the name of a flag; write one such as event-ttl", name)
 		}
 		if slices.ContainsFunc(wiring, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
-			return fmt.Errorf("apiServerArguments: %s %w", name, ErrWiring)
+			return fmt.Errorf("apiServerArguments: %s connects kube-apiserver to the rest of the cluster, and cannot be overridden", name)
 		}
 	}
 	_, err := c.AuditConfig.Policy()
