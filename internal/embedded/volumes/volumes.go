@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -45,7 +46,11 @@ type provisioner struct {
 
 // Run provisions and reclaims volumes until ctx ends.
 func Run(ctx context.Context, config *rest.Config, disk Disk) error {
-	mgr, err := manager.New(config, manager.Options{Metrics: metrics.Options{BindAddress: "0"}})
+	mgr, err := manager.New(config, manager.Options{
+		Metrics: metrics.Options{BindAddress: "0"},
+		// A run that follows a failed one uses the controllers' names again.
+		Controller: ctrlconfig.Controller{SkipNameValidation: new(true)},
+	})
 	if err != nil {
 		return err
 	}
