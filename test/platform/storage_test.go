@@ -206,14 +206,25 @@ func watchRoutes(t *testing.T, ns string, opts metav1.ListOptions, more ...clien
 func TestWatchListTellsInformersThatTheyHaveSynced(t *testing.T) {
 	t.Parallel()
 	ns := cluster(t).Namespace(t)
-	create(t, route(ns, "old"))
-	w := watchRoutes(t, ns, metav1.ListOptions{SendInitialEvents: new(true), ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan, AllowWatchBookmarks: true})
-	if got := story(t, w, 2); got != "ADDED old, synced" {
-		t.Fatal(got)
+	old := create(t, route(ns, "old"))
+
+	// An informer names a version when it lists again. With none, kube-apiserver sends initial events even unasked.
+	var watches []watch.Interface
+	for _, version := range []string{"", old.ResourceVersion} {
+		w := watchRoutes(t, ns, metav1.ListOptions{
+			ResourceVersion: version, SendInitialEvents: new(true), ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan, AllowWatchBookmarks: true,
+		})
+		if got := story(t, w, 2); got != "ADDED old, synced" {
+			t.Fatalf("from version %q: %s", version, got)
+		}
+		watches = append(watches, w)
 	}
+
 	create(t, route(ns, "new"))
-	if got := story(t, w, 1); got != "ADDED new" {
-		t.Fatal(got)
+	for _, w := range watches {
+		if got := story(t, w, 1); got != "ADDED new" {
+			t.Fatal(got)
+		}
 	}
 }
 
