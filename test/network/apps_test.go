@@ -44,6 +44,11 @@ func TestANewPodIsClosedFromItsFirstInstant(t *testing.T) {
 	a.policy("friends", "policyTypes: [Ingress], ingress: [{from: [{podSelector: {matchLabels: {run: friend}}}]}]")
 	run("stranger", "2", "nothing")
 	run("friend", "60", "hello")
+
+	// The server now admits everyone, so only the new pod's own rules can stop its first packet.
+	a.policy("open", "policyTypes: [Ingress], ingress: [{}]")
+	a.policy("no-way-out", "policyTypes: [Egress]")
+	run("confined", "2", "nothing")
 }
 
 func TestTrafficWakesAnIdleApp(t *testing.T) {
