@@ -2,7 +2,6 @@
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -40,11 +39,7 @@ func run(program, reference, out string, push bool) error {
 	if err := os.MkdirAll(filepath.Dir(out), 0o755); err != nil {
 		return err
 	}
-	file, err := os.Create(out)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(imagefile.Write(file, reference, image), file.Close()); err != nil {
+	if err := imagefile.WriteFile(out, reference, image); err != nil {
 		return err
 	}
 	fmt.Printf("Wrote %s to %s\n", reference, out)

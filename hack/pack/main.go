@@ -37,9 +37,5 @@ func pack(folder, configFile, name, archive string) error {
 	if err != nil {
 		return err
 	}
-	out, err := os.Create(archive)
-	if err != nil {
-		return err
-	}
-	return errors.Join(imagefile.Write(out, name, image), out.Close())
+	return imagefile.WriteFile(archive, name, image)
 }

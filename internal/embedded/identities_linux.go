@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
 	"github.com/slipway-project/slipway/internal/embedded/pki"
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 )
 
 // The cluster's authority signs certificates for anyone whose request is
@@ -154,7 +155,7 @@ func writeKubeconfig(path string, config *clientcmdapi.Config) error {
 	if err != nil {
 		return err
 	}
-	return datadir.WriteFile(path, content)
+	return atomicfile.Write(path, content)
 }
 
 // restConfig is how the supervisor itself reaches the API as id.

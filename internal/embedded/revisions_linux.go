@@ -13,9 +13,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/slipway-project/slipway/internal/embedded/datadir"
 	"github.com/slipway-project/slipway/internal/embedded/supervisor"
 	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 )
 
 const (
@@ -71,7 +71,7 @@ func (r *revisions) prepare(ctx context.Context) (err error) {
 func (c *cluster) describeNode() error {
 	path := c.Dir.Path(platformState, "node", "pod-range")
 	if !c.NoNode {
-		return datadir.WriteFile(path, []byte(podRange.String()+"\n"))
+		return atomicfile.Write(path, []byte(podRange.String()+"\n"))
 	}
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -145,7 +145,7 @@ func (r *revisions) try(ctx context.Context, number int32, tried []attempt) atte
 		return tried[i]
 	}
 	if next.policy != nil {
-		if err := datadir.WriteFile(r.cluster.Dir.Path(auditPolicy), next.policy); err != nil {
+		if err := atomicfile.Write(r.cluster.Dir.Path(auditPolicy), next.policy); err != nil {
 			return attempt{next, err}
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/slipway-project/slipway/internal/embedded/datadir"
 	"github.com/slipway-project/slipway/internal/kube/apply"
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 )
 
 //go:embed templates
@@ -31,7 +31,7 @@ func (c *cluster) render(name, file string, values any) error {
 	if err != nil {
 		return err
 	}
-	return datadir.WriteFile(c.Dir.Path(file), content.Bytes())
+	return atomicfile.Write(c.Dir.Path(file), content.Bytes())
 }
 
 // applyObjects stores the objects of a template if they are wanted. If not it deletes them, since the last start may have wanted them.

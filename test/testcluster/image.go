@@ -49,15 +49,11 @@ func BusyboxImage(t testing.TB, script string) v1.Image {
 // Archive writes image to a file under a name, and returns the file's path.
 func Archive(t testing.TB, name string, image v1.Image) string {
 	t.Helper()
-	file, err := os.Create(filepath.Join(t.TempDir(), "image.tar"))
-	if err != nil {
+	file := filepath.Join(t.TempDir(), "image.tar")
+	if err := imagefile.WriteFile(file, name, image); err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = file.Close() }()
-	if err := imagefile.Write(file, name, image); err != nil {
-		t.Fatal(err)
-	}
-	return file.Name()
+	return file
 }
 
 // LoadImage puts image on the node under a name.

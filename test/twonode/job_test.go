@@ -18,6 +18,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 	"github.com/slipway-project/slipway/internal/platform/install/podimage"
 	"github.com/slipway-project/slipway/test/testcluster"
 )
@@ -129,7 +130,7 @@ func (j *job) showNodesTheRegistry() {
 	address := j.OC("get", "-n", "openshift-image-registry", "service/image-registry", "-o", "jsonpath={.spec.clusterIP}")
 	authority := j.OC("extract", inSystem, "secret/slipway-tls", "--keys=ca.crt", "--to=-")
 	for _, dir := range []datadir.Dir{datadir.Dir(j.cluster.Dir), j.worker.dir} {
-		must(j.T, datadir.WriteFile(dir.Path("config", "registries", imagestream.Registry, "ca.crt"), []byte(authority)))
+		must(j.T, atomicfile.Write(dir.Path("config", "registries", imagestream.Registry, "ca.crt"), []byte(authority)))
 	}
 
 	// A node's /etc is read-only, so this writes the layer beneath.

@@ -26,6 +26,7 @@ import (
 	"github.com/slipway-project/slipway/internal/embedded/pause"
 	"github.com/slipway-project/slipway/internal/embedded/pki"
 	"github.com/slipway-project/slipway/internal/embedded/supervisor"
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 	"github.com/slipway-project/slipway/test/testcluster"
 )
 
@@ -102,7 +103,7 @@ func (w *worker) configure(t *testing.T, first datadir.Dir) {
 	for _, file := range []string{"config/containerd.toml", "config/kubelet.yaml", "config/cni/10-slipway.conflist", "pki/kubelet/kubeconfig", "pki/kube-proxy/kubeconfig"} {
 		content, err := os.ReadFile(first.Path(file))
 		must(t, err)
-		must(t, datadir.WriteFile(w.dir.Path(file), []byte(ownAddresses.Replace(string(content)))))
+		must(t, atomicfile.Write(w.dir.Path(file), []byte(ownAddresses.Replace(string(content)))))
 	}
 }
 

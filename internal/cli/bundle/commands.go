@@ -3,7 +3,6 @@ package bundle
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -96,14 +95,11 @@ func (a *author) newBuild() *cobra.Command {
 	cmd := &cobra.Command{Use: "build [FOLDER]", Short: "Write the bundle's image as an archive", Example: "  slipway bundle build greeter-apb --base apb-base.tar -o greeter.tar"}
 	output := cmd.Flags().StringP("output", "o", "", "the archive to write (default NAME.tar)")
 	return a.withImage(cmd, func(_ context.Context, bundle *folder, image v1.Image) error {
-		file, err := os.Create(cmp.Or(*output, bundle.spec.Name+".tar"))
-		if err != nil {
+		file := cmp.Or(*output, bundle.spec.Name+".tar")
+		if err := imagefile.WriteFile(file, "localhost/"+bundle.spec.Name+":latest", image); err != nil {
 			return err
 		}
-		if err := errors.Join(imagefile.Write(file, "localhost/"+bundle.spec.Name+":latest", image), file.Close()); err != nil {
-			return errors.Join(err, os.Remove(file.Name()))
-		}
-		fmt.Fprintln(a.Out, "Wrote", file.Name())
+		fmt.Fprintln(a.Out, "Wrote", file)
 		return nil
 	})
 }

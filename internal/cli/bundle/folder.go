@@ -56,7 +56,7 @@ func initFolder(dir string) error {
 func openFolder(args []string, warnings io.Writer) (*folder, error) {
 	f := &folder{dir: append(args, ".")[0]}
 	file := filepath.Join(f.dir, "apb.yml")
-	content, err := readSpec(file)
+	content, err := manifest.ReadFile(file, 2*128<<10+2, "128 KiB") // In UTF-16, that much text takes twice the bytes.
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s has no apb.yml; name a bundle's folder, or make one with `slipway bundle init`", f.dir)
 	}
@@ -84,22 +84,6 @@ func openFolder(args []string, warnings io.Writer) (*folder, error) {
 		fmt.Fprintf(warnings, "Warning: by default the broker offers only images whose name ends in -apb, and %s does not\n", f.spec.Name)
 	}
 	return f, f.checkPlaybooks()
-}
-
-// readSpec stops at twice the limit on apb.yml, which is what that much text takes in UTF-16.
-func readSpec(name string) ([]byte, error) {
-	const limit = 2*128<<10 + 2
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-
-	content, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if len(content) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of 128 KiB", name)
-	}
-	return content, err
 }
 
 func (f *folder) hasPlaybook(action string) bool {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/slipway-project/slipway/internal/embedded/backup"
 	"github.com/slipway-project/slipway/internal/embedded/control"
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 )
 
 func newBackup() *cobra.Command {
@@ -46,22 +46,14 @@ you may read it.`,
 	})
 }
 
-// replaceFile keeps an older file of that name until write has succeeded. The new one is private.
-// It stands in for renameio's PendingFile, which does not exist on Windows.
+// replaceFile keeps an older file of that name until write has succeeded. The new one is the user's, and private.
 func replaceFile(path string, write func(draft *os.File) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file; name a file to write", path)
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(draft.Name()) }()
-
-	if err := errors.Join(write(draft), draft.Sync(), draft.Close(), datadir.GiveToUser(draft.Name())); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
+	return atomicfile.Fill(path, func(draft *os.File) error {
+		return errors.Join(write(draft), draft.Sync(), datadir.GiveToUser(draft.Name()))
+	})
 }
 
 func newRestore() *cobra.Command {

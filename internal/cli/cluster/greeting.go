@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-project/slipway/internal/embedded"
 	"github.com/slipway-project/slipway/internal/embedded/control"
 	"github.com/slipway-project/slipway/internal/embedded/datadir"
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 )
 
 // passwordsFile takes the first passwords when the output is a service's log.
@@ -55,7 +56,7 @@ func (t terminal) handOver(accounts []embedded.Account) string {
 	}
 
 	path := t.dir.Path(passwordsFile)
-	if err := errors.Join(datadir.WriteFile(path, []byte(logins.String())), datadir.GiveToUser(path)); err != nil {
+	if err := errors.Join(atomicfile.Write(path, []byte(logins.String())), datadir.GiveToUser(path)); err != nil {
 		return fmt.Sprintf("The first passwords could not be saved (%v); %s", err, reset)
 	}
 	return fmt.Sprintf("The first passwords are not in this log. Read them with `sudo cat %s`, and then delete that file.", shell.Quote(path))

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -19,6 +17,7 @@ import (
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/domain/binding"
+	"github.com/slipway-project/slipway/internal/domain/manifest"
 	"github.com/slipway-project/slipway/internal/domain/planschema"
 	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
@@ -79,7 +78,7 @@ func newRegister(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.C
 
 	return brokerRequest(cmd, f, streams, "", func(ctx context.Context, s *session, broker sc.Broker) (err error) {
 		if ca != "" {
-			if spec.CABundle, err = readCertificates(ca); err != nil {
+			if spec.CABundle, err = manifest.ReadFile(ca, 1<<20, "1 MiB for certificates"); err != nil {
 				return err
 			}
 		}
@@ -104,21 +103,6 @@ func newRegister(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.C
 		}
 		return s.finishSync(ctx, broker, "created", "registered")
 	})
-}
-
-func readCertificates(name string) ([]byte, error) {
-	const limit = 1 << 20
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if len(data) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB for certificates", name, limit>>20)
-	}
-	return data, err
 }
 
 // resumeRegistration goes on with the broker that an earlier run has made, if it is the one that is wanted.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -68,4 +69,16 @@ func Write(w io.Writer, reference string, image v1.Image) error {
 		return err
 	}
 	return tarball.Write(tag, image, w)
+}
+
+// WriteFile writes such an archive to a file.
+func WriteFile(path, reference string, image v1.Image) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(Write(file, reference, image), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }

@@ -6,9 +6,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 
-	"github.com/google/renameio/v2/maybe"
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 )
 
 // File is where the platform leaves the sources for the node, in the folder that they share.
@@ -20,10 +19,7 @@ func (s Sources) Save(path string) error {
 	if old, _ := os.ReadFile(path); err != nil || bytes.Equal(old, content) {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return maybe.WriteFile(path, content, 0o600)
+	return atomicfile.Write(path, content)
 }
 
 // load allows everything where no platform has left a file.

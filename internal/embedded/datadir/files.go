@@ -6,20 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 
-	"github.com/google/renameio/v2/maybe"
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 )
-
-// WriteFile replaces the file at path, readable by its owner alone. A crash
-// leaves the old content or the new, never a mixture.
-func WriteFile(path string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return maybe.WriteFile(path, content, 0o600)
-}
 
 // WriteJSON stores value in the named file of the folder.
 func (d Dir) WriteJSON(name string, value any) error {
@@ -27,7 +17,7 @@ func (d Dir) WriteJSON(name string, value any) error {
 	if err != nil {
 		return err
 	}
-	return WriteFile(d.Path(name), append(content, '\n'))
+	return atomicfile.Write(d.Path(name), append(content, '\n'))
 }
 
 // ReadJSON fills value from the named file, and leaves it as it is if there is

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/slipway-project/slipway/internal/embedded/datadir"
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 	"github.com/slipway-project/slipway/internal/kube/pki"
 )
 
@@ -138,5 +138,5 @@ func (s Store) write(name, file string, content []byte) error {
 	if old, _ := os.ReadFile(path); bytes.Equal(old, content) {
 		return nil
 	}
-	return datadir.WriteFile(path, content)
+	return atomicfile.Write(path, content)
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2/maybe"
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 )
 
 const (
@@ -199,8 +199,5 @@ func write(path string, value any) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return maybe.WriteFile(path, append(content, '\n'), 0o600)
+	return atomicfile.Write(path, append(content, '\n'))
 }

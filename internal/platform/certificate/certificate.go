@@ -11,13 +11,13 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2/maybe"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 	"github.com/slipway-project/slipway/internal/kube/backoff"
 	"github.com/slipway-project/slipway/internal/kube/pki"
 )
@@ -107,15 +107,12 @@ func (k Keeper) update(ctx context.Context, name string, renew func(map[string][
 }
 
 func writeFiles(dir string, data map[string][]byte) (newAuthority bool, err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return false, err
-	}
 	for _, name := range []string{"tls.key", "tls.crt", "ca.crt"} {
 		path := filepath.Join(dir, name)
 		if old, _ := os.ReadFile(path); bytes.Equal(old, data[name]) {
 			continue
 		}
-		if err := maybe.WriteFile(path, data[name], 0o600); err != nil {
+		if err := atomicfile.Write(path, data[name]); err != nil {
 			return false, err
 		}
 		newAuthority = name == "ca.crt"

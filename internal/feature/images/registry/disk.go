@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/alexflint/go-filemutex"
-	"github.com/google/renameio/v2/maybe"
 	"github.com/opencontainers/go-digest"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway-project/slipway/internal/feature/images/metadata"
+	"github.com/slipway-project/slipway/internal/kube/atomicfile"
 )
 
 // disk is the registry's folder, in distribution's layout: one store of blobs,
@@ -64,10 +64,7 @@ func (d disk) link(repository, kind string, id digest.Digest) error {
 
 // write makes a file appear whole or not at all, and returns once it would survive a power cut.
 func (d disk) write(path string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	if err := maybe.WriteFile(path, content, 0o600); err != nil {
+	if err := atomicfile.Write(path, content); err != nil {
 		return err
 	}
 	return d.syncFolders(path)
