@@ -66,10 +66,10 @@ func Install(server *apiserver.Server, config *restclient.Config, cluster client
 	return server.Install(Group, map[string]rest.Storage{
 		"deploymentconfigs":             configREST{dcs},
 		"deploymentconfigs/status":      dcs.Subresource(statusStrategy{}),
-		"deploymentconfigs/scale":       scaleREST{dcs},
-		"deploymentconfigs/instantiate": instantiateREST{dcs, cluster},
-		"deploymentconfigs/rollback":    rollbackREST{dcs, cluster},
-		"deploymentconfigs/log":         logREST{dcs, cluster, kube},
+		"deploymentconfigs/scale":       scaleREST{configs: dcs},
+		"deploymentconfigs/instantiate": apiserver.Action(func(r *appsv1.DeploymentRequest) string { return r.Name }, instantiateREST{dcs, cluster}.serve),
+		"deploymentconfigs/rollback":    apiserver.Action(func(r *appsv1.DeploymentConfigRollback) string { return r.Name }, rollbackREST{dcs, cluster}.serve),
+		"deploymentconfigs/log":         logREST{configs: dcs, cluster: cluster, kube: kube},
 	})
 }
 

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/registry/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
@@ -27,21 +26,8 @@ type instantiateREST struct {
 	cluster client.Reader
 }
 
-var _ rest.NamedCreater = instantiateREST{}
-
-func (instantiateREST) New() runtime.Object { return &appsv1.DeploymentRequest{} }
-
-func (instantiateREST) Destroy() {}
-
-func (r instantiateREST) Create(ctx context.Context, name string, obj runtime.Object, admit rest.ValidateObjectFunc, opts *metav1.CreateOptions) (runtime.Object, error) {
-	request, ok := obj.(*appsv1.DeploymentRequest)
-	if !ok || request.Name != "" && request.Name != name {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("expected a DeploymentRequest for %q", name))
-	}
-	if err := admit(ctx, obj); err != nil {
-		return nil, err
-	}
-	return r.configs.With(instantiation{}).Modify(ctx, name, &metav1.UpdateOptions{DryRun: opts.DryRun}, func(dc *appsv1.DeploymentConfig) error {
+func (r instantiateREST) serve(ctx context.Context, name string, request *appsv1.DeploymentRequest, dryRun []string) (runtime.Object, error) {
+	return r.configs.With(instantiation{}).Modify(ctx, name, &metav1.UpdateOptions{DryRun: dryRun}, func(dc *appsv1.DeploymentConfig) error {
 		if err := usable(dc); err != nil {
 			return err
 		}

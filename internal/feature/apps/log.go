@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
 const (
@@ -38,6 +39,7 @@ const (
 // logREST serves deploymentconfigs/log: the app's log once a revision is running, and until then,
 // or if it fails, the story of its rollout.
 type logREST struct {
+	apiserver.Virtual[*appsv1.DeploymentLog]
 	configs *store
 	cluster client.Reader
 	kube    kubernetes.Interface
@@ -47,10 +49,6 @@ var (
 	_ rest.GetterWithOptions = logREST{}
 	_ rest.StorageMetadata   = logREST{}
 )
-
-func (logREST) New() runtime.Object { return &appsv1.DeploymentLog{} }
-
-func (logREST) Destroy() {}
 
 func (logREST) ProducesMIMETypes(string) []string { return []string{"text/plain"} }
 

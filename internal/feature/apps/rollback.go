@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apiserver/pkg/registry/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
@@ -25,20 +24,7 @@ type rollbackREST struct {
 	cluster client.Reader
 }
 
-var _ rest.NamedCreater = rollbackREST{}
-
-func (rollbackREST) New() runtime.Object { return &appsv1.DeploymentConfigRollback{} }
-
-func (rollbackREST) Destroy() {}
-
-func (r rollbackREST) Create(ctx context.Context, name string, obj runtime.Object, admit rest.ValidateObjectFunc, _ *metav1.CreateOptions) (runtime.Object, error) {
-	request, ok := obj.(*appsv1.DeploymentConfigRollback)
-	if !ok || request.Name != "" && request.Name != name {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("expected a DeploymentConfigRollback for %q", name))
-	}
-	if err := admit(ctx, obj); err != nil {
-		return nil, err
-	}
+func (r rollbackREST) serve(ctx context.Context, name string, request *appsv1.DeploymentConfigRollback, _ []string) (runtime.Object, error) {
 	dc, err := r.configs.Read(ctx, name)
 	if err != nil {
 		return nil, err

@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
 var (
@@ -25,13 +27,12 @@ var (
 )
 
 // scaleREST serves deploymentconfigs/scale, for `oc scale` and autoscalers.
-type scaleREST struct{ configs *store }
+type scaleREST struct {
+	apiserver.Virtual[*autoscalingv1.Scale]
+	configs *store
+}
 
 var _ rest.Patcher = scaleREST{}
-
-func (scaleREST) New() runtime.Object { return &autoscalingv1.Scale{} }
-
-func (scaleREST) Destroy() {}
 
 func (scaleREST) GroupVersionKind(schema.GroupVersion) schema.GroupVersionKind { return scaleKind }
 

@@ -11,10 +11,8 @@ import (
 	"time"
 
 	buildv1 "github.com/openshift/api/build/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -81,12 +79,12 @@ func Install(server *apiserver.Server, live client.Client, kube kubernetes.Inter
 	return server.Install(Group, map[string]rest.Storage{
 		"buildconfigs":                   a.configs,
 		"buildconfigs/instantiate":       requestREST(a.instantiate),
-		"buildconfigs/instantiatebinary": connectREST{method: http.MethodPost, serve: a.instantiateBinary},
-		"buildconfigs/webhooks":          connectREST{method: http.MethodPost, subpath: true, serve: a.webhook},
+		"buildconfigs/instantiatebinary": apiserver.Connect[*buildv1.Build]{Method: http.MethodPost, Serve: a.instantiateBinary},
+		"buildconfigs/webhooks":          apiserver.Connect[*buildv1.Build]{Method: http.MethodPost, Subpath: true, Serve: a.webhook},
 		"builds":                         a.builds,
 		"builds/clone":                   requestREST(a.clone),
 		"builds/details":                 a.builds.Subresource(detailsStrategy{}),
-		"builds/log":                     connectREST{method: http.MethodGet, serve: a.log},
+		"builds/log":                     apiserver.Connect[*buildv1.Build]{Method: http.MethodGet, Serve: a.log},
 	})
 }
 
@@ -105,7 +103,7 @@ var buildColumns = []apiserver.Column[*buildv1.Build]{
 		}
 		return fmt.Sprintf("%s (%s)", b.Status.Phase, b.Status.Reason)
 	}},
-	{Name: "Started", Description: "When the build began to run.", Value: func(b *buildv1.Build) any { return ago(b.Status.StartTimestamp) }},
+	{Name: "Started", Description: "When the build began to run.", Value: func(b *buildv1.Build) any { return apiserver.Ago(b.Status.StartTimestamp) }},
 	{Name: "Duration", Description: "How long it ran.", Value: func(b *buildv1.Build) any {
 		if b.Status.CompletionTimestamp == nil {
 			return ""
@@ -126,11 +124,4 @@ func sourceColumn(spec *buildv1.CommonSpec) string {
 		return "Dockerfile,Git" + version
 	}
 	return string(spec.Source.Type) + version
-}
-
-func ago(t *metav1.Time) string {
-	if t == nil {
-		return ""
-	}
-	return duration.HumanDuration(time.Since(t.Time)) + " ago"
 }

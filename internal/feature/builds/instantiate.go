@@ -8,61 +8,23 @@ import (
 
 	buildv1 "github.com/openshift/api/build/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/util/dryrun"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/feature/builds/disk"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
-// requestREST serves a subresource that takes a BuildRequest, and answers with the new Build.
-type requestREST func(ctx context.Context, name string, request *buildv1.BuildRequest, dryRun bool) (*buildv1.Build, error)
-
-var _ rest.NamedCreater = requestREST(nil)
-
-func (requestREST) New() runtime.Object { return &buildv1.BuildRequest{} }
-
-func (requestREST) Destroy() {}
-
-func (serve requestREST) Create(ctx context.Context, name string, obj runtime.Object, admit rest.ValidateObjectFunc, opts *metav1.CreateOptions) (runtime.Object, error) {
-	request, ok := obj.(*buildv1.BuildRequest)
-	if !ok || request.Name != "" && request.Name != name {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("expected a BuildRequest for %q", name))
-	}
-	if request.Binary != nil || request.From != nil || request.TriggeredByImage != nil {
-		return nil, apierrors.NewBadRequest("a request's binary, from and triggeredByImage are not supported; for an upload, use instantiatebinary")
-	}
-	if err := admit(ctx, obj); err != nil {
-		return nil, err
-	}
-	return serve(ctx, name, request, dryrun.IsDryRun(opts.DryRun))
-}
-
-// connectREST serves a subresource whose request is not an object of the API.
-type connectREST struct {
-	method  string
-	subpath bool
-	serve   func(ctx context.Context, name string, w http.ResponseWriter, r *http.Request, responder rest.Responder) error
-}
-
-var _ rest.Connecter = connectREST{}
-
-func (connectREST) New() runtime.Object { return &buildv1.Build{} }
-
-func (connectREST) Destroy() {}
-
-func (c connectREST) ConnectMethods() []string { return []string{c.method} }
-
-func (c connectREST) NewConnectOptions() (runtime.Object, bool, string) { return nil, c.subpath, "" }
-
-func (c connectREST) Connect(ctx context.Context, name string, _ runtime.Object, responder rest.Responder) (http.Handler, error) {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := c.serve(ctx, name, w, r, responder); err != nil {
-			responder.Error(err)
+// requestREST returns a subresource that takes a BuildRequest, and answers with the new Build.
+func requestREST(serve func(ctx context.Context, name string, request *buildv1.BuildRequest, dryRun bool) (*buildv1.Build, error)) rest.Storage {
+	return apiserver.Action((*buildv1.BuildRequest).GetName, func(ctx context.Context, name string, request *buildv1.BuildRequest, dryRun []string) (runtime.Object, error) {
+		if request.Binary != nil || request.From != nil || request.TriggeredByImage != nil {
+			return nil, apierrors.NewBadRequest("a request's binary, from and triggeredByImage are not supported; for an upload, use instantiatebinary")
 		}
-	}), nil
+		return serve(ctx, name, request, dryrun.IsDryRun(dryRun))
+	})
 }
 
 func (a *api) starterFor(dryRun bool) starter {

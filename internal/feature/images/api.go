@@ -16,7 +16,6 @@ import (
 	imagev1 "github.com/openshift/api/image/v1"
 	"github.com/openshift/library-go/pkg/image/imageutil"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metatable "k8s.io/apimachinery/pkg/api/meta/table"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -88,12 +87,12 @@ func Install(server *apiserver.Server, sources *Sources, integrated *registry.Re
 	a.served = &streamREST{Store: a.streams, sources: sources}
 	return server.Install(Group, map[string]rest.Storage{
 		"images":              a.images,
-		"images/prune":        pruneREST{integrated},
+		"images/prune":        pruneREST(integrated),
 		"imagestreams":        a.served,
 		"imagestreams/status": a.streams.Subresource(statusStrategy{}),
-		"imagestreamtags":     &tagREST{api: a, TableConvertor: apiserver.Table(tagColumns...)},
-		"imagestreamimages":   &streamImageREST{api: a, TableConvertor: apiserver.Table(streamImageColumns...)},
-		"imagestreamimports":  importREST{a},
+		"imagestreamtags":     &tagREST{api: a, Virtual: apiserver.Virtual[*imagev1.ImageStreamTag]{Namespaced: true}, TableConvertor: apiserver.Table(tagColumns...)},
+		"imagestreamimages":   &streamImageREST{api: a, Virtual: apiserver.Virtual[*imagev1.ImageStreamImage]{Namespaced: true}, TableConvertor: apiserver.Table(streamImageColumns...)},
+		"imagestreamimports":  importREST{a, apiserver.Virtual[*imagev1.ImageStreamImport]{Namespaced: true}},
 	})
 }
 
@@ -194,7 +193,7 @@ var streamColumns = []apiserver.Column[*imagev1.ImageStream]{
 				latest = history.Items[0].Created.Time
 			}
 		}
-		return ago(metav1.NewTime(latest))
+		return apiserver.Ago(&metav1.Time{Time: latest})
 	}},
 }
 
@@ -211,11 +210,4 @@ func tagsColumn(stream *imagev1.ImageStream) any {
 		return fmt.Sprintf("%s + %d more...", strings.Join(tags[:shown], ","), len(tags)-shown)
 	}
 	return strings.Join(tags, ",")
-}
-
-func ago(t metav1.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return metatable.ConvertToHumanReadableDateType(t) + " ago"
 }

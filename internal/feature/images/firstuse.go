@@ -55,7 +55,7 @@ func (r *streamREST) Get(ctx context.Context, name string, options *metav1.GetOp
 
 // List counts as a use only within one project, and not if the platform itself is looking around.
 func (r *streamREST) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
-	if request.NamespaceValue(ctx) == "" || r.sources.IsPlatform(requester(ctx)) {
+	if request.NamespaceValue(ctx) == "" || r.sources.IsPlatform(apiserver.Caller(ctx)) {
 		return r.Store.List(ctx, options)
 	}
 	if err := r.offer(ctx, slices.Collect(maps.Keys(builders))...); err != nil {

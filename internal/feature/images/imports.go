@@ -18,20 +18,19 @@ import (
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/images/metadata"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
 // importREST looks images up while the client waits, and tags them if it is asked to.
-type importREST struct{ *api }
-
-func (importREST) New() runtime.Object     { return &imagev1.ImageStreamImport{} }
-func (importREST) Destroy()                {}
-func (importREST) NamespaceScoped() bool   { return true }
-func (importREST) GetSingularName() string { return "imagestreamimport" }
+type importREST struct {
+	*api
+	apiserver.Virtual[*imagev1.ImageStreamImport]
+}
 
 func (r importREST) Create(ctx context.Context, obj runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	wanted, ok := obj.(*imagev1.ImageStreamImport)
-	if !ok {
-		return nil, apierrors.NewBadRequest("not an ImageStreamImport")
+	wanted, err := r.Typed(obj)
+	if err != nil {
+		return nil, err
 	}
 	stream := &imagev1.ImageStream{ObjectMeta: metav1.ObjectMeta{Namespace: request.NamespaceValue(ctx), Name: wanted.Name}}
 	if errs := r.validate(ctx, wanted, stream); len(errs) > 0 {
@@ -50,7 +49,7 @@ func (r importREST) Create(ctx context.Context, obj runtime.Object, validate res
 	jobs := r.plan(ctx, wanted, stream)
 	inTime, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	r.sources.fetch(inTime, requester(ctx), stream, jobs)
+	r.sources.fetch(inTime, apiserver.Caller(ctx), stream, jobs)
 	if wanted.Spec.Import && len(options.DryRun) == 0 {
 		r.sources.saveImages(ctx, jobs)
 	}
@@ -58,7 +57,6 @@ func (r importREST) Create(ctx context.Context, obj runtime.Object, validate res
 	if err := r.report(ctx, wanted, jobs); err != nil || !wanted.Spec.Import || len(jobs) == 0 {
 		return wanted, err
 	}
-	var err error
 	wanted.Status.Import, err = r.editOrCreate(ctx, wanted.Name, options.DryRun, func(stream, old *imagev1.ImageStream) error {
 		tagAll(stream, old, wanted, jobs)
 		return nil

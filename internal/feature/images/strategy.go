@@ -8,8 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
@@ -20,13 +18,6 @@ type streamStrategy struct {
 	apiserver.DefaultStrategy[*imagev1.ImageStream]
 
 	sources *Sources
-}
-
-func requester(ctx context.Context) user.Info {
-	if who, ok := request.UserFrom(ctx); ok {
-		return who
-	}
-	return &user.DefaultInfo{Name: user.Anonymous}
 }
 
 func (streamStrategy) ResetFields() []string { return []string{"status"} }
@@ -42,7 +33,7 @@ func (s streamStrategy) PrepareForUpdate(ctx context.Context, stream, old *image
 
 // settle gives each changed tag its image at once, unless that takes an import.
 func (s streamStrategy) settle(ctx context.Context, stream, old *imagev1.ImageStream) {
-	lookUp := s.sources.lookups(ctx, requester(ctx), stream)
+	lookUp := s.sources.lookups(ctx, apiserver.Caller(ctx), stream)
 	for _, name := range imagestream.Stamp(stream, old) {
 		tag := imagestream.Spec(stream, name)
 		if tag.From == nil {

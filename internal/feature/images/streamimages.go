@@ -19,21 +19,18 @@ import (
 // streamImageREST serves STREAM@DIGEST: an Image, to those who can read a stream that holds it.
 type streamImageREST struct {
 	*api
+	apiserver.Virtual[*imagev1.ImageStreamImage]
 	rest.TableConvertor
 }
 
 var streamImageColumns = []apiserver.Column[*imagev1.ImageStreamImage]{
 	{Name: "Updated", Description: "When the image was tagged.",
-		Value: func(image *imagev1.ImageStreamImage) any { return ago(image.CreationTimestamp) }},
+		Value: func(image *imagev1.ImageStreamImage) any { return apiserver.Ago(&image.CreationTimestamp) }},
 	{Name: "Image Reference", Wide: true, Description: "Where the image can be pulled.",
 		Value: func(image *imagev1.ImageStreamImage) any { return image.Image.DockerImageReference }},
 }
 
-func (*streamImageREST) New() runtime.Object     { return &imagev1.ImageStreamImage{} }
-func (*streamImageREST) Destroy()                {}
-func (*streamImageREST) NamespaceScoped() bool   { return true }
-func (*streamImageREST) GetSingularName() string { return "imagestreamimage" }
-func (*streamImageREST) ShortNames() []string    { return []string{"isimage"} }
+func (*streamImageREST) ShortNames() []string { return []string{"isimage"} }
 
 func (r *streamImageREST) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
 	streamName, id, err := imageutil.ParseImageStreamImageName(name)

@@ -25,6 +25,7 @@ var tagResource = imagev1.Resource("imagestreamtags")
 // tagREST serves STREAM:TAG, a view of one tag of a stream.
 type tagREST struct {
 	*api
+	apiserver.Virtual[*imagev1.ImageStreamTag]
 	rest.TableConvertor
 }
 
@@ -32,16 +33,12 @@ var tagColumns = []apiserver.Column[*imagev1.ImageStreamTag]{
 	{Name: "Image Reference", Description: "The name by which pods pull the image.",
 		Value: func(tag *imagev1.ImageStreamTag) any { return tag.Image.DockerImageReference }},
 	{Name: "Updated", Description: "When the tag last changed.",
-		Value: func(tag *imagev1.ImageStreamTag) any { return ago(tag.CreationTimestamp) }},
+		Value: func(tag *imagev1.ImageStreamTag) any { return apiserver.Ago(&tag.CreationTimestamp) }},
 	{Name: "Image Name", Wide: true, Description: "The image's digest.",
 		Value: func(tag *imagev1.ImageStreamTag) any { return tag.Image.Name }},
 }
 
-func (*tagREST) New() runtime.Object     { return &imagev1.ImageStreamTag{} }
 func (*tagREST) NewList() runtime.Object { return &imagev1.ImageStreamTagList{} }
-func (*tagREST) Destroy()                {}
-func (*tagREST) NamespaceScoped() bool   { return true }
-func (*tagREST) GetSingularName() string { return "imagestreamtag" }
 func (*tagREST) ShortNames() []string    { return []string{"istag"} }
 
 func splitTag(name string) (stream, tag string, err error) {

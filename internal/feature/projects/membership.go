@@ -9,9 +9,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 	"github.com/slipway-project/slipway/internal/kube/authz"
 	"github.com/slipway-project/slipway/internal/kube/rbac"
 )
@@ -104,7 +104,7 @@ func namespaceAccess(verb, name string) authz.Act {
 // namespace or, for a change, to projects/owner within it, as its admins may.
 // The answer is the same whether or not the project exists.
 func (m *membership) require(ctx context.Context, verb, name string) error {
-	who, what := caller(ctx), namespaceAccess(verb, name)
+	who, what := apiserver.Caller(ctx), namespaceAccess(verb, name)
 	allowed, err := authz.Allowed(ctx, m.authorizer, who, what)
 	reason := "it does not exist, or they have no role in it"
 
@@ -118,11 +118,4 @@ func (m *membership) require(ctx context.Context, verb, name string) error {
 		return err
 	}
 	return apierrors.NewForbidden(projectResource, name, fmt.Errorf("user %q cannot %s the project: %s", who.GetName(), verb, reason))
-}
-
-func caller(ctx context.Context) user.Info {
-	if who, found := request.UserFrom(ctx); found {
-		return who
-	}
-	return &user.DefaultInfo{Name: user.Anonymous}
 }

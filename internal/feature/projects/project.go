@@ -62,7 +62,7 @@ func (p *projects) List(ctx context.Context, opts *internalversion.ListOptions) 
 	if err != nil {
 		return nil, err
 	}
-	seen, err := p.members.viewOf(ctx, caller(ctx))
+	seen, err := p.members.viewOf(ctx, apiserver.Caller(ctx))
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ func (*requests) NewList() runtime.Object { return &metav1.Status{} }
 
 // List is how oc asks whether its user may request a project.
 func (r *requests) List(ctx context.Context, _ *internalversion.ListOptions) (runtime.Object, error) {
-	allowed, err := authz.Allowed(ctx, r.members.authorizer, caller(ctx), authz.Act{Verb: "create", Group: requestResource.Group, Resource: requestResource.Resource})
+	allowed, err := authz.Allowed(ctx, r.members.authorizer, apiserver.Caller(ctx), authz.Act{Verb: "create", Group: requestResource.Group, Resource: requestResource.Resource})
 	switch {
 	case err != nil:
 		return nil, err
@@ -68,7 +68,7 @@ func (r *requests) Create(ctx context.Context, obj runtime.Object, admit rest.Va
 	if len(request.Labels)+len(request.Annotations)+len(request.Finalizers)+len(request.OwnerReferences) > 0 {
 		warning.AddWarning(ctx, "", "a project takes only its name, displayName and description from the request; the other metadata was left out")
 	}
-	who := caller(ctx)
+	who := apiserver.Caller(ctx)
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: request.Name, Annotations: map[string]string{
 		annotations.OpenShiftDisplayName:     request.DisplayName,
 		annotations.OpenShiftDescription:     request.Description,

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
 // Watch follows the caller's projects. Gaining or losing a role in one adds or deletes it.
@@ -20,7 +22,7 @@ func (p *projects) Watch(ctx context.Context, opts *internalversion.ListOptions)
 		return nil, err
 	}
 	changed := p.members.nextChange()
-	seen, err := p.members.viewOf(ctx, caller(ctx))
+	seen, err := p.members.viewOf(ctx, apiserver.Caller(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +109,7 @@ func (w *projectWatch) catchUp(ctx context.Context) error {
 // review reports the projects that the caller has joined or left.
 func (w *projectWatch) review(ctx context.Context) error {
 	before := w.seen
-	now, err := w.projects.members.viewOf(ctx, caller(ctx))
+	now, err := w.projects.members.viewOf(ctx, apiserver.Caller(ctx))
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	templatev1 "github.com/openshift/api/template/v1"
-	"k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 
@@ -55,7 +53,7 @@ func Install(server *apiserver.Server) error {
 	}
 	return server.Install(Group, map[string]rest.Storage{
 		"templates":                templates,
-		"processedtemplates":       processed{},
+		"processedtemplates":       processed{apiserver.Virtual[*templatev1.Template]{Namespaced: true}},
 		"templateinstances":        instances,
 		"templateinstances/status": instances.Subresource(instanceStatusStrategy{}),
 		"brokertemplateinstances":  brokered,
@@ -67,19 +65,11 @@ type templateStrategy struct {
 }
 
 func (templateStrategy) Validate(_ context.Context, t *templatev1.Template) field.ErrorList {
-	return append(validateName(t), templating.ValidateStored(t, nil)...)
+	return append(apiserver.ValidateName(t), templating.ValidateStored(t, nil)...)
 }
 
 func (templateStrategy) ValidateUpdate(_ context.Context, t, _ *templatev1.Template) field.ErrorList {
 	return templating.ValidateStored(t, nil)
-}
-
-func validateName(obj metav1.Object) field.ErrorList {
-	var errs field.ErrorList
-	for _, problem := range validation.NameIsDNSSubdomain(obj.GetName(), false) {
-		errs = append(errs, field.Invalid(field.NewPath("metadata", "name"), obj.GetName(), problem))
-	}
-	return errs
 }
 
 var templateColumns = []apiserver.Column[*templatev1.Template]{

@@ -2,7 +2,6 @@ package templates
 
 import (
 	"context"
-	"fmt"
 
 	templatev1 "github.com/openshift/api/template/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,20 +10,20 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/slipway-project/slipway/internal/domain/templating"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
 // processed answers a template with the same template, processed. It stores nothing.
-type processed struct{}
+type processed struct {
+	apiserver.Virtual[*templatev1.Template]
+}
 
-func (processed) New() runtime.Object     { return &templatev1.Template{} }
-func (processed) NamespaceScoped() bool   { return true }
 func (processed) GetSingularName() string { return "processedtemplate" }
-func (processed) Destroy()                {}
 
-func (processed) Create(ctx context.Context, obj runtime.Object, admit rest.ValidateObjectFunc, _ *metav1.CreateOptions) (runtime.Object, error) {
-	t, ok := obj.(*templatev1.Template)
-	if !ok {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("expected a Template, not %T", obj))
+func (p processed) Create(ctx context.Context, obj runtime.Object, admit rest.ValidateObjectFunc, _ *metav1.CreateOptions) (runtime.Object, error) {
+	t, err := p.Typed(obj)
+	if err != nil {
+		return nil, err
 	}
 	if err := admit(ctx, t); err != nil {
 		return nil, err

@@ -51,7 +51,7 @@ func (instanceStrategy) PrepareForUpdate(_ context.Context, ti, old *templatev1.
 
 func (s instanceStrategy) Validate(ctx context.Context, ti *templatev1.TemplateInstance) field.ErrorList {
 	spec := field.NewPath("spec")
-	errs := append(validateName(ti), templating.ValidateStored(&ti.Spec.Template, spec.Child("template"))...)
+	errs := append(apiserver.ValidateName(ti), templating.ValidateStored(&ti.Spec.Template, spec.Child("template"))...)
 	if ti.Spec.Secret != nil && ti.Spec.Secret.Name == "" {
 		errs = append(errs, field.Required(spec.Child("secret", "name"), ""))
 	}

@@ -1,13 +1,16 @@
 package apiserver
 
 import (
+	"context"
 	"fmt"
 	"time"
 
+	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	"k8s.io/apiserver/pkg/authorization/path"
 	"k8s.io/apiserver/pkg/authorization/union"
+	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/options"
 	"k8s.io/client-go/kubernetes"
@@ -45,4 +48,12 @@ func clusterAuthorizer(kube kubernetes.Interface, remember time.Duration) (autho
 		AllowCacheTTL:             remember,
 		WebhookRetryBackoff:       options.DefaultAuthWebhookRetryBackoff(),
 	}.New()
+}
+
+// Caller returns who made a request.
+func Caller(ctx context.Context) user.Info {
+	if who, found := request.UserFrom(ctx); found {
+		return who
+	}
+	return &user.DefaultInfo{Name: user.Anonymous}
 }

@@ -44,10 +44,10 @@ type Store[T Object] struct {
 }
 
 // NewObject returns an empty T.
-func NewObject[T Object]() T { return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T) }
+func NewObject[T runtime.Object]() T { return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T) }
 
 // KindOf returns the kind of a T, such as "Route".
-func KindOf[T Object]() string { return reflect.TypeFor[T]().Elem().Name() }
+func KindOf[T runtime.Object]() string { return reflect.TypeFor[T]().Elem().Name() }
 
 // NewStore makes the store for a resource, whose kind the group must list as stored.
 func NewStore[T Object](s *Server, g *Group, r Resource[T]) (*Store[T], error) {

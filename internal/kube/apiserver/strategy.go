@@ -3,6 +3,8 @@ package apiserver
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
@@ -103,4 +105,13 @@ func (u untyped[T]) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
 		set.Insert(fieldpath.MakePathOrDie(name))
 	}
 	return map[fieldpath.APIVersion]*fieldpath.Set{fieldpath.APIVersion(u.kind.GroupVersion().String()): set}
+}
+
+// ValidateName holds an object to the usual rule for names, that of a DNS subdomain.
+func ValidateName(obj metav1.Object) field.ErrorList {
+	var errs field.ErrorList
+	for _, problem := range validation.NameIsDNSSubdomain(obj.GetName(), false) {
+		errs = append(errs, field.Invalid(field.NewPath("metadata", "name"), obj.GetName(), problem))
+	}
+	return errs
 }

@@ -90,3 +90,11 @@ func (t table[T]) row(obj T) metav1.TableRow {
 	}
 	return metav1.TableRow{Cells: cells, Object: runtime.RawExtension{Object: obj}}
 }
+
+// Ago is the cell for a time, such as "5m ago". It is empty if there is no time.
+func Ago(t *metav1.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return metatable.ConvertToHumanReadableDateType(*t) + " ago"
+}

@@ -1,8 +1,10 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,7 +14,7 @@ import (
 )
 
 // Virtual describes a resource of T that has no storage of its own. Embed it, and add the verbs.
-type Virtual[T Object] struct{ Namespaced bool }
+type Virtual[T runtime.Object] struct{ Namespaced bool }
 
 // New implements rest.Storage.
 func (Virtual[T]) New() runtime.Object { return NewObject[T]() }
@@ -52,4 +54,52 @@ func (r *review[T]) Create(ctx context.Context, obj runtime.Object, _ rest.Valid
 		return nil, err
 	}
 	return r.answer(ctx, question)
+}
+
+// Action returns a subresource that takes a request about the object in its path, as deploymentconfigs/instantiate does.
+// A request may name that object too, and nameIn returns that name.
+func Action[T runtime.Object](nameIn func(T) string, serve func(ctx context.Context, name string, request T, dryRun []string) (runtime.Object, error)) rest.Storage {
+	return &action[T]{nameIn: nameIn, serve: serve}
+}
+
+type action[T runtime.Object] struct {
+	Virtual[T]
+
+	nameIn func(T) string
+	serve  func(ctx context.Context, name string, request T, dryRun []string) (runtime.Object, error)
+}
+
+func (a *action[T]) Create(ctx context.Context, name string, obj runtime.Object, admit rest.ValidateObjectFunc, opts *metav1.CreateOptions) (runtime.Object, error) {
+	request, ok := obj.(T)
+	if !ok || cmp.Or(a.nameIn(request), name) != name {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("expected a %s for %q", KindOf[T](), name))
+	}
+	if err := admit(ctx, obj); err != nil {
+		return nil, err
+	}
+	return a.serve(ctx, name, request, opts.DryRun)
+}
+
+// Connect is a subresource of T whose request is not an object of the API.
+type Connect[T runtime.Object] struct {
+	Virtual[T]
+
+	Method  string
+	Subpath bool
+	Serve   func(ctx context.Context, name string, w http.ResponseWriter, r *http.Request, responder rest.Responder) error
+}
+
+// ConnectMethods implements rest.Connecter.
+func (c Connect[T]) ConnectMethods() []string { return []string{c.Method} }
+
+// NewConnectOptions implements rest.Connecter.
+func (c Connect[T]) NewConnectOptions() (runtime.Object, bool, string) { return nil, c.Subpath, "" }
+
+// Connect implements rest.Connecter.
+func (c Connect[T]) Connect(ctx context.Context, name string, _ runtime.Object, responder rest.Responder) (http.Handler, error) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := c.Serve(ctx, name, w, r, responder); err != nil {
+			responder.Error(err)
+		}
+	}), nil
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
+	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
 // maxLabelValue bounds NAME-REVISION, which labels a revision's pods.
@@ -21,11 +22,7 @@ const maxLabelValue = 63
 
 // Validate checks a defaulted config. The inside of its pod template is for the cluster to check.
 func Validate(dc *appsv1.DeploymentConfig) field.ErrorList {
-	var errs field.ErrorList
-	name := field.NewPath("metadata", "name")
-	for _, problem := range validation.NameIsDNSSubdomain(dc.Name, false) {
-		errs = append(errs, field.Invalid(name, dc.Name, problem))
-	}
+	errs, name := apiserver.ValidateName(dc), field.NewPath("metadata", "name")
 	if limit := maxLabelValue - len("-1"); len(dc.Name) > limit {
 		errs = append(errs, field.Invalid(name, dc.Name, fmt.Sprintf("must be at most %d characters, as NAME-REVISION is used as a label", limit)))
 	}
