@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/console/topology"
-	"github.com/slipway-project/slipway/internal/kube/backoff"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 // A visit is one request of a user who has logged in.
@@ -102,19 +102,10 @@ func (v *visit) listIn(namespace string, lists ...client.ObjectList) error {
 }
 
 // change reads an object, and sends what edit does to it. If someone else writes in between, it starts again.
-func change[T client.Object](v *visit, name string, empty T, edit func(T) error) error {
-	return backoff.OnConflict(func() error {
-		obj := empty.DeepCopyObject().(T)
-		if err := v.get(name, obj); err != nil {
-			return err
-		}
-
-		before := client.MergeFromWithOptions(obj.DeepCopyObject().(T), client.MergeFromWithOptimisticLock{})
-		if err := edit(obj); err != nil {
-			return err
-		}
-		return v.client.Patch(v.ctx(), obj, before)
-	})
+func change[T client.Object](v *visit, name string, obj T, edit func(T) error) error {
+	obj.SetNamespace(v.project)
+	obj.SetName(name)
+	return object.Edit(v.ctx(), v.client, obj, func() error { return edit(obj) })
 }
 
 // post makes a request whose answer is of another kind than its body.

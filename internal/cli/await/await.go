@@ -10,15 +10,14 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	deploymentutil "k8s.io/kubectl/pkg/util/deployment"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/cli/connect"
 	"github.com/slipway-project/slipway/internal/domain/podstall"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 const (
@@ -33,7 +32,7 @@ func Until(ctx context.Context, check func(context.Context) (pending string, err
 	last := "the cluster"
 	err := wait.PollUntilContextCancel(ctx, period, true, func(ctx context.Context) (bool, error) {
 		pending, err := check(ctx)
-		if ctx.Err() == nil && Transient(err) {
+		if ctx.Err() == nil && backoff.Transient(err) {
 			pending, err = err.Error(), nil
 		}
 		if err == nil && pending != "" {
@@ -46,12 +45,6 @@ func Until(ctx context.Context, check func(context.Context) (pending string, err
 		return fmt.Errorf("timed out waiting for %s", last)
 	}
 	return err
-}
-
-// Transient reports whether an error is that of a server that is restarting or busy.
-func Transient(err error) bool {
-	return utilnet.IsConnectionRefused(err) || utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) ||
-		apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsInternalError(err)
 }
 
 // Rollout returns what a Deployment's rollout still waits for, or an error if it cannot succeed.

@@ -19,7 +19,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/binding"
 	"github.com/slipway-project/slipway/internal/domain/manifest"
 	"github.com/slipway-project/slipway/internal/domain/planschema"
-	"github.com/slipway-project/slipway/internal/kube/backoff"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 // NewBroker returns broker, with register, sync and remove.
@@ -142,17 +142,13 @@ func setAuth(broker sc.Broker, secret client.ObjectKey, bearer bool) {
 func newSync(f cmdutil.Factory, streams genericiooptions.IOStreams) *cobra.Command {
 	cmd := &cobra.Command{Use: "sync NAME", Short: "Fetch a broker's catalog now", Example: "  slipway broker sync acme --wait"}
 	return brokerRequest(cmd, f, streams, "clusterservicebrokers", func(ctx context.Context, s *session, broker sc.Broker) error {
-		err := backoff.OnConflict(func() error {
-			if err := s.refresh(ctx, broker); err != nil {
-				return err
-			}
+		err := object.Edit(ctx, s.Client, broker, func() error {
 			if broker.GetDeletionTimestamp() != nil {
 				return fmt.Errorf("broker %q is being deleted", broker.GetName())
 			}
 
-			base := client.MergeFromWithOptions(broker.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
 			broker.BrokerSpec().RelistRequests++
-			return s.Patch(ctx, broker, base)
+			return nil
 		})
 		if err != nil {
 			return err

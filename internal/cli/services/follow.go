@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/cli/await"
 	catalogstatus "github.com/slipway-project/slipway/internal/feature/catalog/status"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // follow tells of an instance, binding or broker until its request is carried out
@@ -43,7 +43,7 @@ func (s *session) follow(ctx context.Context, obj client.Object) error {
 	}
 	for {
 		done, err := s.watchOnce(ctx, obj, judge)
-		if done || err != nil && ctx.Err() == nil && !await.Transient(err) {
+		if done || err != nil && ctx.Err() == nil && !backoff.Transient(err) {
 			return err
 		}
 		select {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 const (
@@ -62,7 +63,7 @@ func Attachments(b *sc.ServiceBinding) (all []Attachment) {
 
 // record takes one app off the binding's list, and puts others on it.
 func record(ctx context.Context, c client.Client, b *sc.ServiceBinding, remove App, add ...Attachment) error {
-	return modify(ctx, c, b, func() error {
+	return object.Edit(ctx, c, b, func() error {
 		var entries []string
 		for _, a := range append(slices.DeleteFunc(Attachments(b), func(a Attachment) bool { return a.App == remove }), add...) {
 			entries = append(entries, strings.TrimSuffix(a.App.String()+"="+a.Prefix, "="))

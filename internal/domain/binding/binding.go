@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
-	"github.com/slipway-project/slipway/internal/kube/backoff"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 // InstanceLabel marks a workload as a part of a service, and not an app. Its value is the instance's externalID.
@@ -68,7 +68,7 @@ func FreeName(ctx context.Context, c client.Reader, namespace, instance, app str
 // Rotate asks for new credentials. An overlap, if one is given, holds from now on. The platform
 // rolls out the apps that take the credentials as variables.
 func Rotate(ctx context.Context, c client.Client, b *sc.ServiceBinding, overlap *metav1.Duration) error {
-	return modify(ctx, c, b, func() error {
+	return object.Edit(ctx, c, b, func() error {
 		if b.DeletionTimestamp != nil {
 			return fmt.Errorf("binding %q is being deleted", b.Name)
 		}
@@ -81,7 +81,7 @@ func Rotate(ctx context.Context, c client.Client, b *sc.ServiceBinding, overlap 
 
 // Retry has the last request of an instance or a binding, or its deletion, sent again now.
 func Retry(ctx context.Context, c client.Client, obj client.Object) error {
-	return modify(ctx, c, obj, func() error {
+	return object.Edit(ctx, c, obj, func() error {
 		switch obj := obj.(type) {
 		case *sc.ServiceInstance:
 			obj.Spec.UpdateRequests++
@@ -132,7 +132,7 @@ func Delete(ctx context.Context, c client.Client, obj client.Object, abandon boo
 
 	var err error
 	if abandon {
-		err = modify(ctx, c, obj, func() error {
+		err = object.Edit(ctx, c, obj, func() error {
 			obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{sc.AbandonAnnotation: "true"}))
 			return nil
 		})
@@ -148,19 +148,4 @@ func Delete(ctx context.Context, c client.Client, obj client.Object, abandon boo
 		obj.SetDeletionTimestamp(new(metav1.Now()))
 	}
 	return nil
-}
-
-// modify reads a catalog object afresh, and patches it with what edit changes. Two requests never count as one.
-func modify(ctx context.Context, c client.Client, obj client.Object, edit func() error) error {
-	return backoff.OnConflict(func() error {
-		if err := c.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
-			return err
-		}
-
-		base := client.MergeFromWithOptions(obj.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
-		if err := edit(); err != nil {
-			return err
-		}
-		return c.Patch(ctx, obj, base)
-	})
 }

@@ -20,6 +20,7 @@ import (
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/kube/backoff"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 // secretKey is the key of the Secret that holds an object's secret values.
@@ -93,7 +94,7 @@ func Update(ctx context.Context, c client.Client, obj client.Object, edit func(*
 			return err
 		}
 
-		base := client.MergeFromWithOptions(obj.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
+		base := object.LockedPatch(obj)
 		before := maps.Clone(values.Secret)
 		if err := edit(&values); err != nil {
 			return err

@@ -24,6 +24,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/project"
 	"github.com/slipway-project/slipway/internal/feature/security/constraint"
 	"github.com/slipway-project/slipway/internal/kube/authz"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 // WebhookPath is where the platform serves Constraints as an admission webhook.
@@ -50,7 +51,7 @@ func (c *Constraints) Handle(ctx context.Context, req admission.Request) admissi
 	if err != nil {
 		return refusal(err)
 	}
-	return patch(given, admitted)
+	return object.Mutation(given, admitted)
 }
 
 func (c *Constraints) admitWrite(ctx context.Context, ns *corev1.Namespace, req admission.Request) (given, admitted *corev1.Pod, err error) {
@@ -149,16 +150,6 @@ func addNodeSelector(pod *corev1.Pod, ns *corev1.Namespace) error {
 		pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, selector)
 	}
 	return nil
-}
-
-// patch compares two encodings of ours, and so leaves alone the fields that only a newer cluster knows.
-func patch(given, admitted *corev1.Pod) admission.Response {
-	before, errBefore := json.Marshal(given)
-	after, errAfter := json.Marshal(admitted)
-	if err := errors.Join(errBefore, errAfter); err != nil {
-		return refusal(err)
-	}
-	return admission.PatchResponseFromRaw(before, after)
 }
 
 // forbidden is a verdict on a pod, in exactly the words of err.

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 	"github.com/slipway-project/slipway/internal/kube/events"
 	"github.com/slipway-project/slipway/internal/kube/pki"
 )
@@ -75,7 +76,7 @@ func (i *issuer) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		return reconcile.Result{}, nil
 	}
 	if err != nil {
-		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		if !backoff.Raced(err) {
 			i.events.Warning(&service, "ServingCertificateFailed", err.Error())
 		}
 		return reconcile.Result{}, err

@@ -73,8 +73,7 @@ func issueInto(data map[string][]byte, authority pki.Pair, hosts []string, now t
 
 // update returns the data of a Secret as it is stored, once renew has nothing to change in it.
 func (k Keeper) update(ctx context.Context, name string, renew func(map[string][]byte) error) (data map[string][]byte, err error) {
-	overtaken := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err = retry.OnError(backoff.Contended, overtaken, func() error {
+	err = retry.OnError(backoff.Contended, backoff.Raced, func() error {
 		secret, err := k.Secrets.Get(ctx, name, metav1.GetOptions{})
 		missing := apierrors.IsNotFound(err)
 		if missing {

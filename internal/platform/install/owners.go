@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/slipway-project/slipway/internal/kube/apply"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 // Once an APIService is gone, kube-apiserver answers 404 for its objects. The
@@ -92,7 +93,7 @@ func (c *Cluster) moveOwners(ctx context.Context, objects []Object, park func(me
 		if err := c.client.Get(ctx, client.ObjectKeyFromObject(obj), found); err != nil {
 			return client.IgnoreNotFound(err)
 		}
-		patch := client.MergeFromWithOptions(found.DeepCopy(), client.MergeFromWithOptimisticLock{})
+		patch := object.LockedPatch(found)
 		if err := sortOwners(&found.ObjectMeta, park); err != nil {
 			return err
 		}

@@ -23,6 +23,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/redact"
 	"github.com/slipway-project/slipway/internal/feature/catalog/calls"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 	"github.com/slipway-project/slipway/internal/kube/events"
 	"github.com/slipway-project/slipway/osb"
 )
@@ -58,16 +59,13 @@ type fetch struct {
 func (c *controller) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	wait, err := c.reconcile(ctx, req.NamespacedName)
 	switch {
-	case staleCache(err):
+	case backoff.Raced(err):
 		return reconcile.Result{RequeueAfter: c.timing.FirstRetry / 8}, nil
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return reconcile.Result{}, nil // Its classes go with the project, and it is next.
 	}
 	return reconcile.Result{RequeueAfter: wait}, err
 }
-
-// staleCache reports whether a write failed only because the cache is behind.
-func staleCache(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
 func (c *controller) reconcile(ctx context.Context, key client.ObjectKey) (time.Duration, error) {
 	broker, err := get(ctx, c.Client, key, Scope(key.Namespace).newBroker())
@@ -203,7 +201,7 @@ func (c *controller) record(ctx context.Context, broker sc.Broker, f fetch) erro
 	}
 	reason, err := reasonFetch, f.err
 	if err == nil {
-		if reason, err = reasonSync, c.sync(ctx, broker, f.listing); staleCache(err) {
+		if reason, err = reasonSync, c.sync(ctx, broker, f.listing); backoff.Raced(err) {
 			return err
 		}
 	}

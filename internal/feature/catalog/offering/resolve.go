@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/planschema"
 	"github.com/slipway-project/slipway/internal/domain/redact"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 // A Selector names a class or a plan in one of three ways.
@@ -94,7 +95,7 @@ func belongs(plan sc.Plan, class sc.Class) bool {
 }
 
 func (s Scope) findClass(ctx context.Context, cache client.Reader, wanted Selector) (sc.Class, error) {
-	all, err := List[sc.Class](ctx, cache, s.classList(), client.InNamespace(s))
+	all, err := object.List[sc.Class](ctx, cache, s.classList(), client.InNamespace(s))
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +113,7 @@ func (s Scope) findClass(ctx context.Context, cache client.Reader, wanted Select
 }
 
 func (s Scope) findPlan(ctx context.Context, cache client.Reader, class sc.Class, wanted Selector) (sc.Plan, error) {
-	all, err := List[sc.Plan](ctx, cache, s.planList(), client.InNamespace(s))
+	all, err := object.List[sc.Plan](ctx, cache, s.planList(), client.InNamespace(s))
 	if err != nil {
 		return nil, err
 	}

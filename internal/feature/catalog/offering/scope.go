@@ -4,11 +4,8 @@ package offering
 
 import (
 	"context"
-	"fmt"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
@@ -90,18 +87,6 @@ func (s Scope) classList() client.ObjectList {
 
 func (s Scope) planList() client.ObjectList {
 	return pick[client.ObjectList](s, &sc.ClusterServicePlanList{}, &sc.ServicePlanList{})
-}
-
-// List returns the cache's own objects, which must not be changed.
-func List[T client.Object](ctx context.Context, cache client.Reader, list client.ObjectList, which client.ListOption) (items []T, err error) {
-	if err := cache.List(ctx, list, which, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing %T: %w", list, err)
-	}
-	err = meta.EachListItem(list, func(obj runtime.Object) error {
-		items = append(items, obj.(T))
-		return nil
-	})
-	return items, err
 }
 
 // PlanID returns the id of the plan in a request's properties, which may be nil.

@@ -16,6 +16,7 @@ import (
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 const maxProblems = 50
@@ -147,8 +148,8 @@ func (c *controller) flag(ctx context.Context, entry sc.Offering, removed bool) 
 // cache's own objects.
 func (c *controller) owned(ctx context.Context, broker sc.Broker) ([]sc.Offering, error) {
 	s := Scope(broker.GetNamespace())
-	plans, plansErr := List[sc.Offering](ctx, c.Client, s.planList(), client.InNamespace(s))
-	classes, classesErr := List[sc.Offering](ctx, c.Client, s.classList(), client.InNamespace(s))
+	plans, plansErr := object.List[sc.Offering](ctx, c.Client, s.planList(), client.InNamespace(s))
+	classes, classesErr := object.List[sc.Offering](ctx, c.Client, s.classList(), client.InNamespace(s))
 
 	foreign := func(entry sc.Offering) bool { return !metav1.IsControlledBy(entry, broker) }
 	return slices.DeleteFunc(append(plans, classes...), foreign), errors.Join(plansErr, classesErr)

@@ -7,13 +7,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	crcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
 	"github.com/slipway-project/slipway/internal/kube/events"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 // Setup adds the controller of both kinds of broker. A request with no namespace is for a cluster-wide one.
@@ -78,17 +78,5 @@ func (c *controller) waitingForInstance(ctx context.Context, obj client.Object) 
 
 func (c *controller) usingSecret(ctx context.Context, secret client.Object) []reconcile.Request {
 	named := client.MatchingFields{secretIndex: client.ObjectKeyFromObject(secret).String()}
-	return append(Requests(ctx, c.Client, &sc.ClusterServiceBrokerList{}, named), Requests(ctx, c.Client, &sc.ServiceBrokerList{}, named)...)
-}
-
-// Requests returns a request for each cached object that matches.
-func Requests(ctx context.Context, cache client.Reader, list client.ObjectList, which client.ListOption) (requests []reconcile.Request) {
-	found, err := List[client.Object](ctx, cache, list, which)
-	if err != nil && ctx.Err() == nil {
-		log.FromContext(ctx).Error(err, "Cannot find the objects that a change concerns")
-	}
-	for _, obj := range found {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(obj)})
-	}
-	return requests
+	return append(object.Requests(ctx, c.Client, &sc.ClusterServiceBrokerList{}, named), object.Requests(ctx, c.Client, &sc.ServiceBrokerList{}, named)...)
 }

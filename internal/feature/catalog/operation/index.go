@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/slipway-project/slipway/internal/feature/catalog/offering"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 // index is the one field index of instances and of bindings. An object has a key in it for each
@@ -27,7 +27,7 @@ func IDKey(id string) string { return "id " + id }
 
 // Dependents returns a request for each of the loop's objects that has a key.
 func (l *Loop) Dependents(ctx context.Context, key string) []reconcile.Request {
-	return offering.Requests(ctx, l.Client, l.newList(), client.MatchingFields{index: key})
+	return object.Requests(ctx, l.Client, l.newList(), client.MatchingFields{index: key})
 }
 
 // EnqueueDependents returns the event handler for a kind that the loop's objects depend on.
@@ -44,7 +44,7 @@ func (l *Loop) CheckID(ctx context.Context, obj client.Object, id string, holds 
 		return nil
 	}
 
-	claimants, err := offering.List[client.Object](ctx, l.Client, l.newList(), client.MatchingFields{index: IDKey(id)})
+	claimants, err := object.List[client.Object](ctx, l.Client, l.newList(), client.MatchingFields{index: IDKey(id)})
 	age := func(o client.Object) string {
 		return o.GetCreationTimestamp().UTC().Format(time.RFC3339) + string(o.GetUID())
 	}

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 // A Writer is the one path by which a controller writes the objects of a kind. Every write names
@@ -26,7 +27,7 @@ func (w *Writer) Save(ctx context.Context, obj client.Object) error {
 
 // Patch writes the changes that edit makes outside the status.
 func (w *Writer) Patch(ctx context.Context, obj client.Object, edit func()) error {
-	base := client.MergeFromWithOptions(obj.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
+	base := object.LockedPatch(obj)
 	edit()
 	return w.remember(obj, w.Client.Patch(ctx, obj, base))
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -53,8 +52,7 @@ func Ensure(ctx context.Context, live client.Client, key types.NamespacedName) e
 	if err := live.Get(ctx, key, &account); err != nil {
 		return err
 	}
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return retry.OnError(backoff.Contended, raced, func() error {
+	return retry.OnError(backoff.Contended, backoff.Raced, func() error {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: Name(key.Name)}, Type: corev1.SecretTypeDockerConfigJson}
 		_, err := controllerutil.CreateOrUpdate(ctx, live, secret, func() error { return setPassword(secret, &account) })
 		return err

@@ -77,7 +77,7 @@ func (t *tagger) write(key types.NamespacedName, last *imagev1.ImageStream, batc
 	defer cancel()
 
 	raced := func(err error) bool {
-		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+		return backoff.Raced(err) || apierrors.IsNotFound(err)
 	}
 	err = retry.OnError(backoff.Contended, raced, func() (err error) {
 		stream := last

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/slipway-project/slipway/internal/feature/images/pullsecret"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 // Webhooks returns the handlers that the manifests name, by path.
@@ -37,16 +38,6 @@ func (r *Resolver) decode(req admission.Request, raw []byte) (client.Object, err
 	err = json.Unmarshal(raw, obj)
 	obj.SetNamespace(req.Namespace)
 	return obj, err
-}
-
-// patch compares two encodings of our own, so that it leaves alone the fields of a newer Kubernetes.
-func patch(before, after any) admission.Response {
-	from, fromErr := json.Marshal(before)
-	to, toErr := json.Marshal(after)
-	if err := errors.Join(fromErr, toErr); err != nil {
-		return admission.Errored(http.StatusInternalServerError, err)
-	}
-	return admission.PatchResponseFromRaw(from, to)
 }
 
 // resolve sets images as a workload is written, so that no revision has a blank or stale one.
@@ -72,7 +63,7 @@ func (r *Resolver) resolve(ctx context.Context, req admission.Request) admission
 		return admission.Errored(http.StatusServiceUnavailable, fmt.Errorf("image streams could not be consulted; try again: %w", err))
 	}
 
-	return patch(before, obj).WithWarnings(slices.Concat(warnings, problems)...)
+	return object.Mutation(before, obj).WithWarnings(slices.Concat(warnings, problems)...)
 }
 
 // credentials gives a pod the pull Secret of its service account. Made on
@@ -95,5 +86,5 @@ func (r *Resolver) credentials(ctx context.Context, req admission.Request) admis
 	if !slices.Contains(pod.Spec.ImagePullSecrets, secret) {
 		pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, secret)
 	}
-	return patch(before, pod)
+	return object.Mutation(before, pod)
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/project"
 	"github.com/slipway-project/slipway/internal/domain/route"
 	"github.com/slipway-project/slipway/internal/feature/routes/admit"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 	"github.com/slipway-project/slipway/internal/kube/events"
 )
 
@@ -194,7 +195,7 @@ func (c *controller) writeRoutes(ctx context.Context, ingress *networkingv1.Ingr
 			errs = append(errs, client.IgnoreNotFound(c.Live.Delete(ctx, &owned[i])))
 		}
 	}
-	return errors.Join(slices.DeleteFunc(errs, func(err error) bool { return apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) })...)
+	return errors.Join(slices.DeleteFunc(errs, backoff.Raced)...)
 }
 
 // updated keeps what OpenShift lets users set on an Ingress's route: its labels, and what becomes of plain HTTP.

@@ -28,6 +28,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/idling"
 	"github.com/slipway-project/slipway/internal/kube/backoff"
 	"github.com/slipway-project/slipway/internal/kube/events"
+	"github.com/slipway-project/slipway/internal/kube/object"
 )
 
 const (
@@ -134,7 +135,7 @@ func (c *controller) scaleUp(ctx context.Context, kind schema.GroupKind, key cli
 	if err := c.live.Get(ctx, key, workload); err != nil {
 		return err
 	}
-	patch := client.MergeFromWithOptions(workload.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	patch := object.LockedPatch(workload)
 
 	unstructured.RemoveNestedField(workload.Object, "metadata", "annotations", idling.IdledAtAnnotation)
 	unstructured.RemoveNestedField(workload.Object, "metadata", "annotations", idling.PreviousScaleAnnotation)
@@ -178,7 +179,7 @@ func (c *controller) hasReadyPod(ctx context.Context, service *corev1.Service) (
 
 // annotate ignores a conflict, since the newer Service brings another pass.
 func (c *controller) annotate(ctx context.Context, service *corev1.Service, edit func(map[string]string)) error {
-	patch := client.MergeFromWithOptions(service.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	patch := object.LockedPatch(service)
 	edit(service.Annotations)
 	if err := c.live.Patch(ctx, service, patch); !apierrors.IsConflict(err) {
 		return client.IgnoreNotFound(err)

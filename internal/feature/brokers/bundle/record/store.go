@@ -128,7 +128,7 @@ func (s Store) Delete(ctx context.Context, i *Instance) error {
 // Modify applies change to the newest record of an instance, again if another writer came first.
 func (s Store) Modify(ctx context.Context, id string, change func(*Instance) error) error {
 	overtaken := func(err error) bool {
-		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+		return backoff.Raced(err) || apierrors.IsNotFound(err)
 	}
 	return retry.OnError(backoff.Contended, overtaken, func() error {
 		i, err := s.Get(ctx, Key(id))
