@@ -21,13 +21,14 @@ import (
 	"github.com/slipway-project/slipway/internal/console/topology"
 	"github.com/slipway-project/slipway/internal/domain/podstall"
 	"github.com/slipway-project/slipway/internal/domain/route"
+	"github.com/slipway-project/slipway/internal/kube/jsonvalue"
 )
 
 var funcs = template.FuncMap{
 	"link":    webLink,
 	"image":   shortImage,
 	"segment": url.PathEscape,
-	"text":    form.TextOf,
+	"text":    jsonvalue.Text,
 	"exit":    podstall.DescribeExit,
 	"source":  describeSource,
 

@@ -21,6 +21,7 @@ import (
 	"github.com/slipway-project/slipway/internal/cli/await"
 	"github.com/slipway-project/slipway/internal/domain/binding"
 	"github.com/slipway-project/slipway/internal/kube/backoff"
+	"github.com/slipway-project/slipway/internal/kube/corepod"
 )
 
 // start returns once the Deployment is ready. If it does not become so, it is removed, and the config serves as before.
@@ -140,7 +141,7 @@ func (o *options) newPodsGone(ctx context.Context, p *plan) (string, error) {
 
 func stillRunning(pods []corev1.Pod) string {
 	i := slices.IndexFunc(pods, func(pod corev1.Pod) bool {
-		return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+		return !corepod.Ended(&pod)
 	})
 	if i < 0 {
 		return ""

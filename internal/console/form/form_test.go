@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/slipway-project/slipway/internal/kube/jsonvalue"
 )
 
 func formOf(t *testing.T, properties, layout string) *Form {
@@ -111,7 +113,7 @@ func TestWhatIsTypedIsSentAndShownAgain(t *testing.T) {
 		for _, in := range again.Fields {
 			shown.Set(in.ID, in.Value)
 		}
-		if first, second := encode(values, ""), encode(again.Read(shown), ""); first != c.want || second != c.want {
+		if first, second := jsonvalue.Encode(values, ""), jsonvalue.Encode(again.Read(shown), ""); first != c.want || second != c.want {
 			t.Errorf("%s with %s: sent %s and then %s, want %s", c.schema, c.entered, first, second, c.want)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/slipway-project/slipway/internal/domain/planschema"
+	"github.com/slipway-project/slipway/internal/kube/jsonvalue"
 )
 
 const (
@@ -154,9 +155,9 @@ func (g *generator) addChoices(n node, at place, values []any, titles []string) 
 	in.Control = Select
 	mixed := slices.ContainsFunc(values, func(value any) bool { _, isText := value.(string); return !isText })
 	for i, value := range values {
-		key := TextOf(value)
+		key := jsonvalue.Text(value)
 		if key == "" || mixed && json.Valid([]byte(key)) {
-			key = encode(value, "")
+			key = jsonvalue.Encode(value, "")
 		}
 		in.Choices = append(in.Choices, Choice{Key: key, Label: key, value: value})
 		if i < len(titles) && titles[i] != "" {
@@ -186,7 +187,7 @@ func (g *generator) addObject(n node, at place) {
 		order = slices.Clone(g.layout)
 	}
 	for _, name := range n.list("required") {
-		order = append(order, placement{name: TextOf(name)})
+		order = append(order, placement{name: jsonvalue.Text(name)})
 	}
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		order = append(order, placement{name: name})

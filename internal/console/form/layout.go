@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/slipway-project/slipway/internal/kube/jsonvalue"
 )
 
 // A placement is what a plan's openshift_form_definition says about one parameter.
@@ -65,7 +67,7 @@ func parseCondition(script string) *Condition {
 		return strings.Trim(literal, "'")
 	}
 	value := parse(m[3])
-	return &Condition{name: cmp.Or(m[1], TextOf(parse(m[2]))), value: value, Value: TextOf(value), Any: m[3] == ""}
+	return &Condition{name: cmp.Or(m[1], jsonvalue.Text(parse(m[2]))), value: value, Value: jsonvalue.Text(value), Any: m[3] == ""}
 }
 
 // linkConditions points the layout's conditions at their fields.

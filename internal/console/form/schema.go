@@ -1,7 +1,6 @@
 package form
 
 import (
-	"encoding/json"
 	"maps"
 	"net/url"
 	"slices"
@@ -152,20 +151,3 @@ func (d *document) find(ref string) any {
 
 // decode reads JSON, and keeps each number as it is written.
 func decode(text string) (any, error) { return jsonschema.UnmarshalJSON(strings.NewReader(text)) }
-
-func encode(value any, indent string) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	_ = encoder.Encode(value) // It came from JSON.
-	return strings.TrimSpace(out.String())
-}
-
-// TextOf returns a JSON value for people: a string as it is, and anything else as JSON.
-func TextOf(value any) string {
-	if s, isString := value.(string); isString {
-		return s
-	}
-	return encode(value, "")
-}

@@ -3,21 +3,23 @@ package form
 import (
 	"slices"
 	"strings"
+
+	"github.com/slipway-project/slipway/internal/kube/jsonvalue"
 )
 
 // textFor returns the text with which a field holds a value, if it can.
 func (in *Field) textFor(value any) (string, bool) {
 	switch in.Control {
 	case JSON:
-		return encode(value, "  "), true
+		return jsonvalue.Encode(value, "  "), true
 	case Select:
-		i := slices.IndexFunc(in.Choices, func(c Choice) bool { return encode(c.value, "") == encode(value, "") })
+		i := slices.IndexFunc(in.Choices, func(c Choice) bool { return jsonvalue.Encode(c.value, "") == jsonvalue.Encode(value, "") })
 		if i < 0 {
 			return "", false
 		}
 		return in.Choices[i].Key, true
 	case Number:
-		text := encode(value, "")
+		text := jsonvalue.Encode(value, "")
 		return text, decimal.MatchString(text)
 	}
 	text, isText := value.(string)
@@ -90,7 +92,7 @@ func (f *Form) StartFrom(values map[string]any) {
 			return false
 		}
 		value, known := values[in.When.name]
-		return known && !in.When.holdsFor(TextOf(value))
+		return known && !in.When.holdsFor(jsonvalue.Text(value))
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/slipway-project/slipway/internal/feature/apps/rollout"
+	"github.com/slipway-project/slipway/internal/kube/corepod"
 )
 
 // rolloutLog writes what a deployer pod's log would be: the lines that a rollout has recorded, with
@@ -138,7 +139,7 @@ func (s *rolloutLog) quote(ctx context.Context, name string) error {
 				}
 			}
 		}
-		if !s.opts.Follow || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		if !s.opts.Follow || corepod.Ended(pod) {
 			return nil
 		}
 		// The revision was read before the pod, which has not ended: so this line is news of a stall.

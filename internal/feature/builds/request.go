@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/feature/builds/buildspec"
 	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
+	"github.com/slipway-project/slipway/internal/kube/corepod"
 )
 
 // startable says why a config cannot make a build for a request, if so.
@@ -72,14 +73,14 @@ func cloneOf(original *buildv1.Build) *buildv1.Build {
 func applyRequest(build *buildv1.Build, request *buildv1.BuildRequest) error {
 	build.Labels, build.Annotations = labels.Merge(build.Labels, request.Labels), labels.Merge(request.Annotations, build.Annotations)
 	build.Spec.TriggeredBy, build.Spec.Revision = request.TriggeredBy, cmp.Or(request.Revision, build.Spec.Revision)
-	buildutil.SetBuildEnv(build, buildspec.MergeVars(buildutil.GetBuildEnv(build), request.Env))
+	buildutil.SetBuildEnv(build, corepod.MergeEnv(buildutil.GetBuildEnv(build), request.Env))
 
 	if options := request.DockerStrategyOptions; options != nil && (len(options.BuildArgs) > 0 || options.NoCache != nil) {
 		docker := build.Spec.Strategy.DockerStrategy
 		if docker == nil {
 			return apierrors.NewBadRequest("build arguments and noCache are only for the Docker strategy")
 		}
-		docker.BuildArgs, docker.NoCache = buildspec.MergeVars(docker.BuildArgs, options.BuildArgs), ptr.Deref(options.NoCache, docker.NoCache)
+		docker.BuildArgs, docker.NoCache = corepod.MergeEnv(docker.BuildArgs, options.BuildArgs), ptr.Deref(options.NoCache, docker.NoCache)
 	}
 
 	if options := request.SourceStrategyOptions; options != nil && options.Incremental != nil {

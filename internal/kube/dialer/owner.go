@@ -10,6 +10,8 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/kube/corepod"
 )
 
 var errOtherProject = fmt.Errorf("%w: it belongs to another project; an administrator can allow it in the ConfigMap %s", ErrDenied, ConfigMapName)
@@ -89,7 +91,7 @@ func (d *Dialer) checkPods(ctx context.Context, addr netip.Addr) error {
 	}
 
 	for _, pod := range pods.Items {
-		ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		ended := corepod.Ended(&pod)
 		if !ended && pod.Namespace != d.project && slices.Contains(pod.Status.PodIPs, corev1.PodIP{IP: addr.String()}) {
 			return errOtherProject
 		}

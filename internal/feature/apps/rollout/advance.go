@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/domain/podstall"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
+	"github.com/slipway-project/slipway/internal/kube/corepod"
 )
 
 // run is the latest revision's rollout. It follows the strategy that the revision was made with,
@@ -175,7 +176,7 @@ func (s *state) abandon() *Step {
 			continue
 		}
 		for _, pod := range s.helpers(r) {
-			if !ended(pod) && pod.DeletionTimestamp == nil {
+			if !corepod.Ended(pod) && pod.DeletionTimestamp == nil {
 				return remove(pod)
 			}
 		}

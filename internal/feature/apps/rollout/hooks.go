@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/domain/podstall"
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
+	"github.com/slipway-project/slipway/internal/kube/corepod"
 )
 
 // gate keeps a hook's pod from running until the record names it. So a pod that is missing from
@@ -53,7 +54,7 @@ func (r *run) runPod(want *corev1.Pod, what string, policy appsv1.LifecycleHookF
 		return r.hookFailed(what, policy, fmt.Sprintf("pod %s was deleted", want.Name))
 	case pod.Status.Phase == corev1.PodSucceeded && pod.DeletionTimestamp == nil:
 		return r.finishStage(fmt.Sprintf("The %s succeeded", what))
-	case ended(pod):
+	case corepod.Ended(pod):
 		return r.hookFailed(what, policy, describeFailure(pod))
 	case slices.Contains(pod.Spec.SchedulingGates, gate):
 		return update(pod, func(pod *corev1.Pod) {
@@ -165,13 +166,9 @@ func (s *state) helpers(r *Revision) []*corev1.Pod {
 func (s *state) lingeringHelper() *corev1.Pod {
 	for i := range s.Pods {
 		pod := &s.Pods[i]
-		if pod.Labels[appsv1.DeployerPodForDeploymentLabel] != "" && !ended(pod) && pod.DeletionTimestamp != nil && s.Now.Sub(pod.DeletionTimestamp.Time) < podstall.Patience {
+		if pod.Labels[appsv1.DeployerPodForDeploymentLabel] != "" && !corepod.Ended(pod) && pod.DeletionTimestamp != nil && s.Now.Sub(pod.DeletionTimestamp.Time) < podstall.Patience {
 			return pod
 		}
 	}
 	return nil
-}
-
-func ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

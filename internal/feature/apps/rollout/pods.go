@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/slipway-project/slipway/internal/feature/apps/configs"
+	"github.com/slipway-project/slipway/internal/kube/corepod"
 )
 
 // Deployer is the project's service account that custom deployers and tagImages hooks act as.
@@ -28,7 +29,7 @@ func (r *run) hookPod(hook *appsv1.LifecycleHook) *corev1.Pod {
 		ImagePullPolicy: model.ImagePullPolicy,
 		Command:         exec.Command,
 		WorkingDir:      model.WorkingDir,
-		Env:             overridden(model.Env, exec.Env),
+		Env:             corepod.MergeEnv(model.Env, exec.Env),
 		Resources:       corev1.ResourceRequirements{Requests: model.Resources.Requests, Limits: model.Resources.Limits},
 		SecurityContext: model.SecurityContext,
 		VolumeMounts:    slices.DeleteFunc(model.VolumeMounts, func(m corev1.VolumeMount) bool { return !slices.Contains(exec.Volumes, m.Name) }),
@@ -58,7 +59,7 @@ func (r *run) customPod() *corev1.Pod {
 		Image:     params.Image,
 		Command:   params.Command,
 		Resources: r.strategy.Resources,
-		Env: overridden([]corev1.EnvVar{
+		Env: corepod.MergeEnv([]corev1.EnvVar{
 			{Name: "KUBERNETES_MASTER", Value: "https://kubernetes.default.svc"},
 			{Name: "OPENSHIFT_MASTER", Value: "https://kubernetes.default.svc"},
 			{Name: "BEARER_TOKEN_FILE", Value: "/var/run/secrets/kubernetes.io/serviceaccount/token"},
@@ -77,7 +78,7 @@ func (r *run) customPod() *corev1.Pod {
 // namespace's admission like any other.
 func (r *run) helperPod(name string, c corev1.Container) *corev1.Pod {
 	app := &r.snapshot.Spec.Template.Spec
-	c.Env = overridden(c.Env, []corev1.EnvVar{
+	c.Env = corepod.MergeEnv(c.Env, []corev1.EnvVar{
 		{Name: "OPENSHIFT_DEPLOYMENT_NAME", Value: r.latest.Name},
 		{Name: "OPENSHIFT_DEPLOYMENT_NAMESPACE", Value: r.latest.Namespace},
 	})
@@ -106,18 +107,4 @@ func (r *run) helperPod(name string, c corev1.Container) *corev1.Pod {
 			DNSConfig:                     app.DNSConfig,
 		},
 	}
-}
-
-// overridden returns env with overrides in place of the variables of the same names. The order is
-// kept, as a variable may refer to earlier ones.
-func overridden(env, overrides []corev1.EnvVar) []corev1.EnvVar {
-	env = slices.Clone(env)
-	for _, v := range overrides {
-		if i := slices.IndexFunc(env, func(e corev1.EnvVar) bool { return e.Name == v.Name }); i >= 0 {
-			env[i] = v
-		} else {
-			env = append(env, v)
-		}
-	}
-	return env
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/openshift/library-go/pkg/apps/appsutil"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-project/slipway/internal/kube/corepod"
 )
 
 // bounds are what a strategy promises while pods move from one revision to another.
@@ -94,7 +96,7 @@ func (s *state) room(b bounds) int32 {
 func (s *state) undeleted(r *Revision) int32 {
 	var seen, staying int32
 	for i := range s.Pods {
-		if pod := &s.Pods[i]; metav1.IsControlledBy(pod, r) && !ended(pod) {
+		if pod := &s.Pods[i]; metav1.IsControlledBy(pod, r) && !corepod.Ended(pod) {
 			seen++
 			if pod.DeletionTimestamp == nil {
 				staying++
@@ -135,7 +137,7 @@ func (s *state) leftover(target *Revision) int32 {
 
 func (s *state) isLeftover(pod *corev1.Pod, target *Revision) bool {
 	owner := metav1.GetControllerOf(pod)
-	return owner != nil && owner.Kind == "ReplicationController" && owner.UID != target.UID && !ended(pod) &&
+	return owner != nil && owner.Kind == "ReplicationController" && owner.UID != target.UID && !corepod.Ended(pod) &&
 		pod.Labels[appsutil.DeploymentConfigLabel] == s.Config.Name && pod.Annotations[appsv1.DeploymentConfigAnnotation] == s.Config.Name
 }
 

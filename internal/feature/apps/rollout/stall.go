@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-project/slipway/internal/domain/podstall"
+	"github.com/slipway-project/slipway/internal/kube/corepod"
 )
 
 func (r *run) drainStall() podstall.Stall {
@@ -24,7 +25,7 @@ func (r *run) scaleStall() podstall.Stall {
 	// Of several problems the recorded one stands, so the report does not flap between pods.
 	var found podstall.Stall
 	for i := range r.Pods {
-		if pod := &r.Pods[i]; metav1.IsControlledBy(pod, r.latest) && pod.DeletionTimestamp == nil && !ended(pod) {
+		if pod := &r.Pods[i]; metav1.IsControlledBy(pod, r.latest) && pod.DeletionTimestamp == nil && !corepod.Ended(pod) {
 			if why := podstall.Of(pod, r.Now); why.Kind != "" && (found.Kind == "" || why.Kind == r.record.Stall.Kind) {
 				found = why
 			}

@@ -87,9 +87,7 @@ func (r *runner) build(ctx context.Context, t *pass) error {
 	var err error
 	// The requester may have lost their rights while the operation waited.
 	if job.Project, err = r.authorize(ctx, t.inst, op.Action, op.User); err == nil {
-		job.ExtraVars, err = extraVars(t.inst, op, r.clusterKind(ctx), job.Project)
-	}
-	if err == nil {
+		job.ExtraVars = extraVars(t.inst, op, r.clusterKind(ctx), job.Project)
 		err = r.retain(ctx, t.inst)
 	}
 	if err == nil {

@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/slipway-project/slipway/internal/feature/brokers"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/apb"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/offer"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/sandbox"
+	"github.com/slipway-project/slipway/internal/kube/jsonvalue"
 	"github.com/slipway-project/slipway/osb"
 )
 
@@ -89,7 +89,7 @@ func changed(bundle *offer.Bundle, inst *record.Instance, req *osb.UpdateRequest
 }
 
 // extraVars returns a bundle's third argument.
-func extraVars(inst *record.Instance, op *record.Operation, cluster string, project sandbox.ProjectPhase) ([]byte, error) {
+func extraVars(inst *record.Instance, op *record.Operation, cluster string, project sandbox.ProjectPhase) []byte {
 	parameters := inst.Parameters
 	vars := map[string]any{
 		"namespace": inst.Project, "cluster": cluster, "_apb_plan_id": inst.Plan, "_apb_last_requesting_user": "",
@@ -115,9 +115,5 @@ func extraVars(inst *record.Instance, op *record.Operation, cluster string, proj
 		vars["_apb_bind_creds"], vars["provision_params"] = merged(binding.Credentials, nil), merged(inst.Parameters, nil)
 		delete(vars, "_apb_service_class_id")
 	}
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(merged(parameters, vars))
-	return []byte(strings.TrimSpace(out.String())), err
+	return []byte(jsonvalue.Encode(merged(parameters, vars), ""))
 }

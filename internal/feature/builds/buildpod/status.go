@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/buildjob"
 	"github.com/slipway-project/slipway/internal/domain/podstall"
 	"github.com/slipway-project/slipway/internal/feature/builds/buildspec"
+	"github.com/slipway-project/slipway/internal/kube/corepod"
 )
 
 // startTimeout is how long the kubelet may go on trying to start a container.
@@ -51,7 +52,7 @@ func Follow(build *buildv1.Build, pod *corev1.Pod, now time.Time) {
 	case steps != nil && gate == nil && (steps.Reason == "StartError" || now.Sub(steps.FinishedAt.Time) > startTimeout):
 		// The gate would wait for it for ever.
 		fail(buildv1.StatusReasonFailedContainer, "The build's container did not start (%s).", podstall.DescribeExit(steps))
-	case pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
+	case corepod.Ended(pod):
 		fail(buildv1.StatusReasonGenericBuildFailed, "The build's pod ended without a result%s; see: oc logs %s --all-containers", describeEnd(pod, steps), pod.Name)
 	case build.Status.Phase != buildv1.BuildPhaseRunning:
 		buildspec.SetPhase(build, buildv1.BuildPhasePending, "", stall.Message, now)

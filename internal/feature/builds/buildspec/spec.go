@@ -4,7 +4,6 @@ package buildspec
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -131,17 +130,4 @@ func Webhook(trigger buildv1.BuildTriggerPolicy) *buildv1.WebHookTrigger {
 		buildv1.BitbucketWebHookBuildTriggerType: trigger.BitbucketWebHook,
 		buildv1.GenericWebHookBuildTriggerType:   trigger.GenericWebHook,
 	}[trigger.Type]
-}
-
-// MergeVars returns vars with overrides in place of those of the same names, or after them.
-func MergeVars(vars, overrides []corev1.EnvVar) []corev1.EnvVar {
-	merged := slices.Clone(vars)
-	for _, v := range overrides {
-		if i := slices.IndexFunc(merged, func(e corev1.EnvVar) bool { return e.Name == v.Name }); i >= 0 {
-			merged[i] = v
-		} else {
-			merged = append(merged, v)
-		}
-	}
-	return merged
 }

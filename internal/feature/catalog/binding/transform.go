@@ -2,7 +2,6 @@ package binding
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/kube/jsonvalue"
 )
 
 // CheckTransform says what is wrong with a transform, whatever the credentials are.
@@ -69,7 +69,7 @@ func transform(credentials map[string]any, transforms []sc.SecretTransform, sour
 		if err := checkKey(key); err != nil {
 			return nil, fmt.Errorf("%w; rename it in spec.secretTransforms", err)
 		}
-		data[key] = encode(values[key])
+		data[key] = []byte(jsonvalue.Text(values[key]))
 	}
 	return data, nil
 }
@@ -94,15 +94,4 @@ func (b *boundedText) Write(p []byte) (int, error) {
 		return 0, bytes.ErrTooLarge
 	}
 	return b.text.Write(p)
-}
-
-func encode(value any) []byte {
-	if text, ok := value.(string); ok {
-		return []byte(text)
-	}
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // It came from JSON.
-	return bytes.TrimSpace(out.Bytes())
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/planschema"
 	"github.com/slipway-project/slipway/internal/domain/redact"
 	"github.com/slipway-project/slipway/internal/feature/catalog/status"
+	"github.com/slipway-project/slipway/internal/kube/jsonvalue"
 )
 
 // Reason is that of every problem with parameters.
@@ -59,7 +60,7 @@ func Build(ctx context.Context, live client.Reader, namespace string, spec *sc.R
 			given[name], set.salts[name] = values[name], salt
 		}
 	}
-	if given = merge(object(defaults), given); len(given) == 0 {
+	if given = jsonvalue.Merge(object(defaults), given); len(given) == 0 {
 		return set, nil
 	}
 	data, err := json.Marshal(given)
@@ -172,19 +173,7 @@ func Secrets(ctx context.Context, live client.Reader, namespace string, sources 
 
 // Defaults merges a plan's default parameters over its class's.
 func Defaults(class sc.Class, plan sc.Plan) *runtime.RawExtension {
-	return Raw(merge(object(class.OfferingSpec().DefaultProvisionParameters), object(plan.OfferingSpec().DefaultProvisionParameters)))
-}
-
-// merge changes and returns base. Objects are merged key by key, and anything else is replaced.
-func merge(base, over map[string]any) map[string]any {
-	for name, value := range over {
-		inner, isObject := value.(map[string]any)
-		if below, ok := base[name].(map[string]any); ok && isObject {
-			value = merge(below, inner)
-		}
-		base[name] = value
-	}
-	return base
+	return Raw(jsonvalue.Merge(object(class.OfferingSpec().DefaultProvisionParameters), object(plan.OfferingSpec().DefaultProvisionParameters)))
 }
 
 // Raw encodes an object that was decoded from JSON. One that is empty, or cannot be stored, gives nil.

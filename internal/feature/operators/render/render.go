@@ -12,6 +12,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/slipway-project/slipway/internal/kube/apiserverconfig"
+	"github.com/slipway-project/slipway/internal/kube/jsonvalue"
 	"github.com/slipway-project/slipway/internal/kube/loglevel"
 )
 
@@ -31,7 +32,7 @@ func KubeAPIServer(observed, overrides map[string]any, level operatorv1.LogLevel
 	if err != nil {
 		return base, err
 	}
-	config, err := Decode[apiserverconfig.Config](Merge(Merge(defaults, observed), overrides))
+	config, err := Decode[apiserverconfig.Config](jsonvalue.Merge(jsonvalue.Merge(defaults, observed), overrides))
 	if err != nil {
 		return base, fmt.Errorf("reading the configuration: %w", err)
 	}
@@ -63,20 +64,6 @@ func Decode[T any](value any) (typed T, _ error) {
 
 // Fields returns value as its JSON would be decoded.
 func Fields(value any) (map[string]any, error) { return Decode[map[string]any](value) }
-
-// Merge returns over laid on base, and changes neither. Objects merge; lists and scalars replace.
-func Merge(base, over map[string]any) map[string]any {
-	merged := map[string]any{}
-	maps.Copy(merged, base)
-	for key, value := range over {
-		under, both := merged[key].(map[string]any)
-		if inner, isObject := value.(map[string]any); isObject && both {
-			value = Merge(under, inner)
-		}
-		merged[key] = value
-	}
-	return merged
-}
 
 // Leaves returns the paths of the lists and scalars in fields, in order.
 func Leaves(fields map[string]any) (paths []string) {

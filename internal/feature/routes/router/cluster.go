@@ -26,6 +26,7 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/project"
 	"github.com/slipway-project/slipway/internal/feature/routes/admit"
 	"github.com/slipway-project/slipway/internal/feature/routes/inputs"
+	"github.com/slipway-project/slipway/internal/kube/corepod"
 	"github.com/slipway-project/slipway/internal/kube/notify"
 	"github.com/slipway-project/slipway/internal/kube/reflector"
 )
@@ -112,7 +113,7 @@ func trimService(service *corev1.Service) *corev1.Service {
 func trimPod(pod *corev1.Pod) *corev1.Pod {
 	kept := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, DeletionTimestamp: pod.DeletionTimestamp}}
 	// A pod that has ended still shows its address, which may be another's by now.
-	if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+	if !corepod.Ended(pod) {
 		kept.Status.PodIPs, kept.Status.HostIPs = pod.Status.PodIPs, pod.Status.HostIPs
 	}
 	return kept
