@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/server"
+
+	"github.com/slipway-project/slipway/internal/domain/accesstoken"
 )
 
 // verdict is an authenticator's answer about one request.
@@ -39,7 +41,7 @@ func retryUncheckedTokens(config *server.Config) {
 	config.BuildHandlerChainFunc = func(apis http.Handler, c *server.Config) http.Handler {
 		chain := buildChain(apis, c)
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if !strings.HasPrefix(r.Header.Get("Authorization"), "Bearer sha256~") {
+			if !strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "+accesstoken.Prefix) {
 				chain.ServeHTTP(w, r)
 				return
 			}
@@ -47,8 +49,7 @@ func retryUncheckedTokens(config *server.Config) {
 			var v verdict
 			v.response, v.known, v.err = check.AuthenticateRequest(r.WithContext(authenticator.WithAudiences(r.Context(), c.Authentication.APIAudiences)))
 
-			// Kubernetes' error for a token that was checked and is unknown has no name but its text.
-			if v.err != nil && v.err.Error() != "invalid bearer token" {
+			if v.err != nil && v.err.Error() != accesstoken.Unknown {
 				writeUnavailable(w)
 				return
 			}

@@ -12,10 +12,12 @@ import (
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
 	"github.com/slipway-project/slipway/internal/console/topology"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle"
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/config"
 )
 
 // bundleStatus is where the bundle broker reports on its registries.
-var bundleStatus = client.ObjectKey{Namespace: "openshift-ansible-service-broker", Name: "broker-status"}
+var bundleStatus = client.ObjectKey{Namespace: bundle.Namespace, Name: config.StatusName}
 
 type adminRow struct {
 	// Detail is a version or an address.
@@ -60,7 +62,7 @@ func (v *visit) admin() error {
 
 func skippedBundles(status map[string]string) []adminRow {
 	var rows []adminRow
-	if problems := status["config-problems"]; problems != "" {
+	if problems := status[config.ProblemsKey]; problems != "" {
 		rows = append(rows, adminRow{Name: "The broker's configuration", State: topology.Bad("Has problems", problems)})
 	}
 	for _, key := range slices.Sorted(maps.Keys(status)) {

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	sc "github.com/slipway-project/slipway/api/servicecatalog/v1beta1"
+	"github.com/slipway-project/slipway/internal/domain/templating"
 	"github.com/slipway-project/slipway/internal/feature/brokers/template"
 	"github.com/slipway-project/slipway/internal/feature/templates/instance"
 	"github.com/slipway-project/slipway/internal/platform/install"
@@ -70,7 +71,7 @@ func describeTemplates(v *view) {
 	}
 	describeCatalog(v, func(*sc.ServiceBinding) string { return password })
 	for _, ti := range list(v, &templatev1.TemplateInstanceList{}).Items {
-		v.say("template instance: %s, with %d objects", instance.Condition(&ti, templatev1.TemplateInstanceReady).Reason, len(ti.Status.Objects))
+		v.say("template instance: %s, with %d objects", templating.Condition(&ti, templatev1.TemplateInstanceReady).Reason, len(ti.Status.Objects))
 	}
 	for _, secret := range list(v, &corev1.SecretList{}).Items {
 		if secret.Data["WHO"] != nil {

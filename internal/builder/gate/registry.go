@@ -22,18 +22,10 @@ import (
 	"github.com/slipway-project/slipway/internal/domain/registrysources"
 )
 
+var errPlainHTTP = errors.New("plain HTTP is used only for the cluster's insecureRegistries")
+
 // parallelUploads is how many layers are pushed at once.
 const parallelUploads = 4
-
-// tlsOnly stops the library from falling back to plain HTTP, as it does for private addresses.
-type tlsOnly struct{ http.RoundTripper }
-
-func (t tlsOnly) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.URL.Scheme != "https" {
-		return nil, errors.New("plain HTTP is used only for the cluster's insecureRegistries")
-	}
-	return t.RoundTripper.RoundTrip(r)
-}
 
 // remoteOptions returns how to get to an image, under the cluster's lists of registries, with the first login that covers it.
 func (g *gate) remoteOptions(assignment *buildjob.Assignment, image string, logins []registrysources.Login) (name.Reference, []remote.Option, error) {
@@ -43,7 +35,7 @@ func (g *gate) remoteOptions(assignment *buildjob.Assignment, image string, logi
 	}
 	if slices.Contains(assignment.Integrated, ref.Context().RegistryStr()) {
 		ticket := &authn.Basic{Username: userName, Password: g.platform.ticket}
-		return ref, []remote.Option{remote.WithTransport(tlsOnly{g.platform.transport}), remote.WithAuth(ticket)}, nil
+		return ref, []remote.Option{remote.WithTransport(registrysources.TLSOnly{Next: g.platform.transport, Refusal: errPlainHTTP}), remote.WithAuth(ticket)}, nil
 	}
 
 	repository := registrysources.Canonical(ref.Context().Name())
@@ -56,7 +48,7 @@ func (g *gate) remoteOptions(assignment *buildjob.Assignment, image string, logi
 		auth = authn.FromConfig(logins[i].Auth)
 	}
 	if !registrysources.InScope(assignment.Registries.Insecure, repository) {
-		return ref, []remote.Option{remote.WithTransport(tlsOnly{remote.DefaultTransport}), remote.WithAuth(auth)}, nil
+		return ref, []remote.Option{remote.WithTransport(registrysources.TLSOnly{Next: remote.DefaultTransport, Refusal: errPlainHTTP}), remote.WithAuth(auth)}, nil
 	}
 
 	unverified := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}

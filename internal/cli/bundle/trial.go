@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/signal"
 	"strings"
@@ -116,9 +117,7 @@ func variables(spec *apb.Spec, planName string, given []string, project string) 
 			return nil, fmt.Errorf("the plan %s needs -p %s=VALUE", plan.Name, parameter.Name)
 		}
 	}
-	values["namespace"], values["cluster"] = project, "openshift"
-	values["_apb_plan_id"], values["_apb_service_instance_id"] = plan.Name, uuid.NewUUID()
-	values["_apb_service_class_id"], values["_apb_last_requesting_user"] = apb.ClassID(spec.Name), "test"
+	maps.Copy(values, apb.Variables(project, "openshift", spec.Name, plan.Name, string(uuid.NewUUID()), "test"))
 	return values, nil
 }
 

@@ -118,6 +118,6 @@ func (o *options) url(ctx context.Context) (string, error) {
 
 	// Only the embedded cluster's router has ports of its own. Elsewhere this is not found, or does not name them.
 	var public corev1.ConfigMap
-	_ = o.client.Get(ctx, client.ObjectKey{Namespace: "openshift-config-managed", Name: "console-public"}, &public)
-	return route.URL(&exposed, route.Ports{HTTP: public.Data["routerPort"], HTTPS: public.Data["routerTLSPort"]}), nil
+	_ = o.client.Get(ctx, client.ObjectKey{Namespace: route.PublicNamespace, Name: route.PublicConfigMap}, &public)
+	return route.URL(&exposed, route.Ports{HTTP: public.Data[route.HTTPPortKey], HTTPS: public.Data[route.HTTPSPortKey]}), nil
 }

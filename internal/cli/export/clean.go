@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-project/slipway/internal/domain/manifest"
+	"github.com/slipway-project/slipway/internal/domain/project"
 )
 
 type fields = map[string]any
@@ -106,7 +107,7 @@ func (c cleaner) secret(obj *unstructured.Unstructured) bool {
 func cleanConfigMap(obj *unstructured.Unstructured) {
 	for _, group := range []string{"service.beta.openshift.io", "service.alpha.openshift.io"} {
 		if obj.GetAnnotations()[group+"/inject-cabundle"] == "true" {
-			delete(manifest.Map(obj.Object, "data"), "service-ca.crt")
+			delete(manifest.Map(obj.Object, "data"), project.ServiceCAKey)
 		}
 	}
 	if obj.GetLabels()["config.openshift.io/inject-trusted-cabundle"] == "true" {

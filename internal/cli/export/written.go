@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/domain/binding"
 	"github.com/slipway-project/slipway/internal/domain/manifest"
+	"github.com/slipway-project/slipway/internal/domain/project"
 )
 
 // derived reports whether a resource holds only history, or other views of what is exported anyway.
@@ -26,7 +27,7 @@ func derived(resource schema.GroupResource) bool {
 
 // given are the objects that every project gets from its cluster.
 var given = map[string][]string{
-	"ConfigMap":   {"kube-root-ca.crt", "openshift-service-ca.crt"},
+	"ConfigMap":   {"kube-root-ca.crt", project.ServiceCAConfigMap},
 	"RoleBinding": {"admin", "system:deployers", "system:image-builders", "system:image-pullers", "system:image-taggers"},
 }
 

@@ -32,6 +32,12 @@ func Host(route *routev1.Route) string {
 	return cmp.Or(route.Spec.Host, host)
 }
 
+// The ConfigMap that every user may read for the console's URL also has the embedded router's ports, under these keys.
+const (
+	PublicNamespace, PublicConfigMap = "openshift-config-managed", "console-public"
+	HTTPPortKey, HTTPSPortKey        = "routerPort", "routerTLSPort"
+)
+
 // Ports are where a client reaches the router. An empty one stands for 80 or 443.
 type Ports struct{ HTTP, HTTPS string }
 

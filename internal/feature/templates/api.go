@@ -13,7 +13,6 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/slipway-project/slipway/internal/domain/templating"
-	"github.com/slipway-project/slipway/internal/feature/templates/instance"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
 
@@ -107,7 +106,7 @@ func parametersColumn(t *templatev1.Template) any {
 var instanceColumns = []apiserver.Column[*templatev1.TemplateInstance]{
 	{Name: "Template", Description: "The name of the template.", Value: func(ti *templatev1.TemplateInstance) any { return ti.Spec.Template.Name }},
 	{Name: "Status", Description: "The reason of the Ready condition.", Value: func(ti *templatev1.TemplateInstance) any {
-		return instance.Condition(ti, templatev1.TemplateInstanceReady).Reason
+		return templating.Condition(ti, templatev1.TemplateInstanceReady).Reason
 	}},
 	apiserver.Age[*templatev1.TemplateInstance](),
 }

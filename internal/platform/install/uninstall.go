@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/sandbox"
 	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
 	"github.com/slipway-project/slipway/internal/kube/apply"
 )
@@ -166,11 +167,11 @@ func (c *Cluster) setGuards(ctx context.Context, on bool) error {
 
 // releaseSandboxBindings lets go of the role bindings that the bundle broker holds in users' projects.
 func (c *Cluster) releaseSandboxBindings(ctx context.Context) error {
-	bindings, err := c.list(ctx, kindV1("rbac.authorization.k8s.io", "RoleBinding"), client.HasLabels{"slipway.internal/bundle-broker"})
+	bindings, err := c.list(ctx, kindV1("rbac.authorization.k8s.io", "RoleBinding"), client.HasLabels{sandbox.BrokerLabel})
 	if err != nil {
 		return err
 	}
-	release := client.RawPatch(types.StrategicMergePatchType, []byte(`{"metadata":{"$deleteFromPrimitiveList/finalizers":["slipway.internal/bundle-cleanup"]}}`))
+	release := client.RawPatch(types.StrategicMergePatchType, []byte(`{"metadata":{"$deleteFromPrimitiveList/finalizers":["`+sandbox.CleanerFinalizer+`"]}}`))
 	return apply.Each(ctx, bindings, "releasing", func(ctx context.Context, obj Object) error {
 		return client.IgnoreNotFound(c.client.Patch(ctx, obj.DeepCopy(), release))
 	})

@@ -22,6 +22,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/slipway-project/slipway/internal/domain/accesstoken"
 	"github.com/slipway-project/slipway/internal/feature/auth/htpasswd"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
 )
@@ -29,8 +30,6 @@ import (
 const (
 	// TokenLifetime is how long a login lasts.
 	TokenLifetime = 24 * time.Hour
-	// tokenPrefix tells oc that the token's object is named by its hash.
-	tokenPrefix = "sha256~"
 	// passwordAnnotation ties a token to the password that earned it. Removing the
 	// user or changing the password then ends the token, however that is done.
 	passwordAnnotation = "slipway.internal/password"
@@ -100,19 +99,19 @@ func (s *Service) Login(ctx context.Context, client, user, password string) (str
 func (s *Service) issue(ctx context.Context, client string, granted grant) (string, error) {
 	secret := rand.Text() + rand.Text()
 	_, err := s.tokens.Create(clusterWide(ctx), &oauthv1.OAuthAccessToken{
-		ObjectMeta: metav1.ObjectMeta{Name: tokenPrefix + digest(secret), Annotations: map[string]string{passwordAnnotation: granted.password}},
+		ObjectMeta: metav1.ObjectMeta{Name: accesstoken.Prefix + digest(secret), Annotations: map[string]string{passwordAnnotation: granted.password}},
 		ClientName: client, UserName: granted.user, ExpiresIn: int64(TokenLifetime.Seconds()), Scopes: []string{fullScope},
 	}, rest.ValidateAllObjectFunc, &metav1.CreateOptions{})
 	if err != nil {
 		return "", fmt.Errorf("storing the token: %w", err)
 	}
-	return tokenPrefix + secret, nil
+	return accesstoken.Prefix + secret, nil
 }
 
 // TokenName returns the name of a token's object, if it is a token that a login gives.
 func TokenName(token string) (string, bool) {
-	secret, ours := strings.CutPrefix(token, tokenPrefix)
-	return tokenPrefix + digest(secret), ours
+	secret, ours := strings.CutPrefix(token, accesstoken.Prefix)
+	return accesstoken.Prefix + digest(secret), ours
 }
 
 // userOf returns the name of the token's user, or nothing if it is not a live token of ours.

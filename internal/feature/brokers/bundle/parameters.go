@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -91,13 +92,7 @@ func changed(bundle *offer.Bundle, inst *record.Instance, req *osb.UpdateRequest
 // extraVars returns a bundle's third argument.
 func extraVars(inst *record.Instance, op *record.Operation, cluster string, project sandbox.ProjectPhase) []byte {
 	parameters := inst.Parameters
-	vars := map[string]any{
-		"namespace": inst.Project, "cluster": cluster, "_apb_plan_id": inst.Plan, "_apb_last_requesting_user": "",
-		"_apb_service_instance_id": inst.ID, "_apb_service_class_id": apb.ClassID(inst.Bundle.Class),
-	}
-	if op.User != nil {
-		vars["_apb_last_requesting_user"] = op.User.Username
-	}
+	vars := apb.Variables(inst.Project, cluster, inst.Bundle.Class, inst.Plan, inst.ID, cmp.Or(op.User, &osb.User{}).Username)
 	if inst.Credentials != nil || op.Action == record.Deprovision {
 		vars["_apb_provision_creds"] = merged(inst.Credentials, nil)
 	}

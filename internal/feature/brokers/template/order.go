@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/domain/templating"
 	"github.com/slipway-project/slipway/internal/feature/brokers"
 )
 
@@ -74,12 +75,9 @@ func (b Broker) forget(ctx context.Context, o *order) error {
 
 // condition reports whether a condition of the order's TemplateInstance holds, and its message.
 func (o *order) condition(kind templatev1.TemplateInstanceConditionType) (bool, string) {
-	if o.instance != nil {
-		for _, c := range o.instance.Status.Conditions {
-			if c.Type == kind {
-				return c.Status == corev1.ConditionTrue, c.Message
-			}
-		}
+	if o.instance == nil {
+		return false, ""
 	}
-	return false, ""
+	c := templating.Condition(o.instance, kind)
+	return c.Status == corev1.ConditionTrue, c.Message
 }

@@ -61,7 +61,7 @@ func (i *Importer) For(ctx context.Context, namespace string) *Session {
 	return &Session{
 		policy: sync.OnceValues(func() (Policy, error) { return i.Policy(ctx) }),
 		logins: sync.OnceValues(func() ([]registrysources.Login, error) { return logins(ctx, i.live, namespace) }),
-		secure: tlsOnly{verified}, insecure: unverified,
+		secure: registrysources.TLSOnly{Next: verified, Refusal: errPlainHTTP}, insecure: unverified,
 	}
 }
 

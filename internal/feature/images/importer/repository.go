@@ -27,16 +27,6 @@ var (
 	errPlainHTTP = errors.New("plain HTTP is used only for an import that is marked as insecure")
 )
 
-// tlsOnly stops the library from falling back to plain HTTP, as it does for private addresses.
-type tlsOnly struct{ http.RoundTripper }
-
-func (t tlsOnly) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.URL.Scheme != "https" {
-		return nil, errPlainHTTP
-	}
-	return t.RoundTripper.RoundTrip(r)
-}
-
 // Repository is a repository of another registry. It is for one goroutine.
 type Repository struct {
 	name      name.Repository

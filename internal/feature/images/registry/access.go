@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apiserver/pkg/authentication/user"
 
+	"github.com/slipway-project/slipway/internal/domain/accesstoken"
 	"github.com/slipway-project/slipway/internal/domain/imagestream"
 	"github.com/slipway-project/slipway/internal/feature/images/pullsecret"
 	"github.com/slipway-project/slipway/internal/kube/authz"
@@ -190,8 +191,7 @@ func (r *Registry) identify(ctx context.Context, token string) (caller, error) {
 		return caller{}, err
 	}
 
-	// Any other error about a login token means that nobody answered for it, which is no verdict on the user.
-	if why := review.Status.Error; strings.HasPrefix(token, "sha256~") && why != "" && why != "invalid bearer token" {
+	if why := review.Status.Error; strings.HasPrefix(token, accesstoken.Prefix) && why != "" && why != accesstoken.Unknown {
 		return caller{}, errors.New(why)
 	}
 	if !review.Status.Authenticated {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/slipway-project/slipway/internal/domain/hostproxy"
+	"github.com/slipway-project/slipway/internal/domain/route"
 	"github.com/slipway-project/slipway/internal/feature/operators"
 	"github.com/slipway-project/slipway/internal/feature/operators/kinds"
 )
@@ -117,7 +118,7 @@ func (d Description) consoleURL(ctx context.Context) (string, error) {
 
 // publishConsole writes what `oc whoami --show-console` reads, and what `slipway deploy` needs in order to print a URL.
 func (d Description) publishConsole(ctx context.Context, url string) error {
-	public := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "openshift-config-managed", Name: "console-public"}}
+	public := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: route.PublicNamespace, Name: route.PublicConfigMap}}
 	if url == "" {
 		return client.IgnoreNotFound(d.Client.Delete(ctx, public))
 	}
@@ -125,7 +126,7 @@ func (d Description) publishConsole(ctx context.Context, url string) error {
 	_, err := controllerutil.CreateOrUpdate(ctx, d.Client, public, func() error {
 		public.Data = map[string]string{"consoleURL": url}
 		if d.Embedded {
-			public.Data["routerPort"], public.Data["routerTLSPort"] = d.RouterPort, d.RouterTLSPort
+			public.Data[route.HTTPPortKey], public.Data[route.HTTPSPortKey] = d.RouterPort, d.RouterTLSPort
 		}
 		return nil
 	})

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/slipway-project/slipway/internal/domain/redact"
+	"github.com/slipway-project/slipway/internal/domain/templating"
 	"github.com/slipway-project/slipway/internal/kube/apiserver/records"
 	"github.com/slipway-project/slipway/internal/kube/authz"
 	"github.com/slipway-project/slipway/internal/kube/events"
@@ -97,7 +98,7 @@ func settled(ti *templatev1.TemplateInstance) bool {
 	if ti.DeletionTimestamp != nil {
 		return !controllerutil.ContainsFinalizer(ti, templatev1.TemplateInstanceFinalizer) || controllerutil.ContainsFinalizer(ti, metav1.FinalizerOrphanDependents)
 	}
-	reason := Condition(ti, templatev1.TemplateInstanceReady).Reason
+	reason := templating.Condition(ti, templatev1.TemplateInstanceReady).Reason
 	return reason == reasonCreated || reason == reasonFailed
 }
 

@@ -29,7 +29,7 @@ func (p *pass) create(ctx context.Context) error {
 		return err
 	}
 	making := fmt.Sprintf("making the template's objects (draw %s)", draw)
-	resumed := Condition(p.ti, templatev1.TemplateInstanceReady).Message == making && len(p.ti.Status.Objects) == len(objects)
+	resumed := templating.Condition(p.ti, templatev1.TemplateInstanceReady).Message == making && len(p.ti.Status.Objects) == len(objects)
 	if !resumed {
 		if err := p.remove(ctx); err != nil {
 			return err

@@ -9,26 +9,20 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/slipway-project/slipway/internal/domain/templating"
 )
 
-// Condition returns an instance's condition of a type, or an empty one.
-func Condition(ti *templatev1.TemplateInstance, kind templatev1.TemplateInstanceConditionType) templatev1.TemplateInstanceCondition {
-	for _, c := range ti.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return templatev1.TemplateInstanceCondition{}
+func (p *pass) state() string {
+	return templating.Condition(p.ti, templatev1.TemplateInstanceReady).Reason
 }
-
-func (p *pass) state() string { return Condition(p.ti, templatev1.TemplateInstanceReady).Reason }
 
 func (p *pass) setReady(status corev1.ConditionStatus, reason, message string) {
 	p.set(templatev1.TemplateInstanceReady, status, reason, message)
 }
 
 func (p *pass) set(kind templatev1.TemplateInstanceConditionType, status corev1.ConditionStatus, reason, message string) {
-	c := Condition(p.ti, kind)
+	c := templating.Condition(p.ti, kind)
 	if c.Status != status {
 		c.LastTransitionTime = metav1.Now()
 	}

@@ -116,3 +116,11 @@ func (ps Problems) Error() string {
 	}
 	return strings.Join(lines, "; ")
 }
+
+// Variables returns the extra-vars that every action gets beside its parameters.
+func Variables(project, cluster, class, plan, instanceID, user string) map[string]any {
+	return map[string]any{
+		"namespace": project, "cluster": cluster, "_apb_service_class_id": ClassID(class), "_apb_plan_id": plan,
+		"_apb_service_instance_id": instanceID, "_apb_last_requesting_user": user,
+	}
+}

@@ -19,9 +19,10 @@ const (
 	Name = "broker-config"
 	// StatusName is the name of the ConfigMap in which the broker reports.
 	StatusName = "broker-status"
+	// ProblemsKey holds, in that report, what is wrong with the settings.
+	ProblemsKey = "config-problems"
 
 	acceptedKey = "accepted-config"
-	problemsKey = "config-problems"
 )
 
 // A Store reads the settings from the cluster at each use, so that all replicas agree on them.
@@ -92,10 +93,10 @@ func (s Store) Review(ctx context.Context) (problems string, err error) {
 	}
 	if invalid != nil {
 		problems = notInForce(invalid).Error()
-		return problems, s.Report(ctx, map[string]string{problemsKey: problems})
+		return problems, s.Report(ctx, map[string]string{ProblemsKey: problems})
 	}
 	problems = strings.Join(c.Warnings, "\n")
-	return problems, s.Report(ctx, map[string]string{problemsKey: problems, acceptedKey: text})
+	return problems, s.Report(ctx, map[string]string{ProblemsKey: problems, acceptedKey: text})
 }
 
 // Status returns all that has been reported.

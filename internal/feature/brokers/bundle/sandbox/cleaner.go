@@ -16,11 +16,11 @@ import (
 // Nothing can be created in a project that is being deleted, not even the RoleBinding without which a
 // deprovision fails at its first task. So each instance has a cleaner there: a RoleBinding with no
 // subjects, which a finalizer holds until the project's instances are gone.
-const cleanerFinalizer = "slipway.internal/bundle-cleanup"
+const CleanerFinalizer = "slipway.internal/bundle-cleanup"
 
 // IsCleaner reports whether a RoleBinding is an instance's cleaner.
 func IsCleaner(binding client.Object) bool {
-	return controllerutil.ContainsFinalizer(binding, cleanerFinalizer)
+	return controllerutil.ContainsFinalizer(binding, CleanerFinalizer)
 }
 
 func cleanerKey(inst *record.Instance) client.ObjectKey {
@@ -49,7 +49,7 @@ func (s Sandboxes) KeepCleaner(ctx context.Context, inst *record.Instance, role 
 	}
 	key := cleanerKey(inst)
 	return s.Client.Create(ctx, &rbacv1.RoleBinding{RoleRef: clusterRole(role), ObjectMeta: metav1.ObjectMeta{
-		Namespace: key.Namespace, Name: key.Name, Labels: s.labels(inst), Finalizers: []string{cleanerFinalizer},
+		Namespace: key.Namespace, Name: key.Name, Labels: s.labels(inst), Finalizers: []string{CleanerFinalizer},
 	}})
 }
 
@@ -73,7 +73,7 @@ func (s Sandboxes) DropCleaner(ctx context.Context, inst *record.Instance) error
 
 // Release removes a cleaner.
 func (s Sandboxes) Release(ctx context.Context, cleaner *rbacv1.RoleBinding) error {
-	if controllerutil.RemoveFinalizer(cleaner, cleanerFinalizer) {
+	if controllerutil.RemoveFinalizer(cleaner, CleanerFinalizer) {
 		if err := s.Client.Update(ctx, cleaner); apierrors.IsNotFound(err) {
 			return nil
 		} else if err != nil {
