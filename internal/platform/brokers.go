@@ -53,7 +53,7 @@ func templateBroker(env *Env) (template.Broker, *registration.Registration) {
 }
 
 func bundleBroker(env *Env) (*bundle.Broker, *registration.Registration) {
-	broker := bundle.New(bundle.Options{Namespace: bundle.Namespace, Config: env.Config, Kube: env.Kube, Client: env.Client, RBAC: env.Cache})
+	broker := bundle.New(bundle.Options{Namespace: bundle.Namespace, Config: env.Config, Kube: env.Kube, Client: env.Client, Policy: env.namespaces.Policy})
 	return broker, brokerRegistration(env, bundle.Name, bundle.Namespace, broker.Version)
 }
 

@@ -82,7 +82,7 @@ func bundleBroker(r *run) script {
 		},
 		start: func(p *process) error {
 			kube, err := kubernetes.NewForConfig(p.config)
-			broker := bundle.New(bundle.Options{Namespace: r.namespace, Config: p.config, Kube: kube, Client: p.live, RBAC: r.watched})
+			broker := bundle.New(bundle.Options{Namespace: r.namespace, Config: p.config, Kube: kube, Client: p.live, Policy: r.policy})
 			p.broker = osb.NewHandler(broker)
 			return errors.Join(err, broker.Setup(p.manager, &registration.Registration{Client: p.live}, p.events.For("bundle-broker")), startCatalog(p))
 		},

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/slipway-project/slipway/internal/kube/rbac"
 	"github.com/slipway-project/slipway/internal/kube/scheme"
 	"github.com/slipway-project/slipway/internal/platform"
 	"github.com/slipway-project/slipway/test/testcluster"
@@ -74,6 +75,7 @@ type bench struct {
 	*testcluster.Cluster
 	// watched makes waiting cheap. What it shows is confirmed by a live read.
 	watched client.Reader
+	policy  *rbac.Policy
 	slots   chan struct{}
 
 	mu sync.Mutex
@@ -90,7 +92,7 @@ func TestFaults(t *testing.T) {
 	must(t, err)
 	go func() { _ = watched.Start(t.Context()) }()
 	watched.WaitForCacheSync(t.Context())
-	b := &bench{Cluster: c, watched: watched, slots: make(chan struct{}, abreast), tried: map[string]int{}}
+	b := &bench{Cluster: c, watched: watched, policy: c.Policy(t), slots: make(chan struct{}, abreast), tried: map[string]int{}}
 
 	var all sync.WaitGroup
 	for _, s := range scenarios {

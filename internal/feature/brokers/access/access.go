@@ -25,7 +25,7 @@ func Require(ctx context.Context, c client.Client, requester *osb.User, acts ...
 		return osb.ErrBadRequest.Describe("this broker acts for a user, so it needs a Kubernetes originating identity")
 	}
 
-	who := &user.DefaultInfo{Name: requester.Username, UID: requester.UID, Groups: requester.Groups, Extra: requester.Extra}
+	who := infoOf(requester)
 	for _, act := range acts {
 		allowed, err := authz.Allowed(ctx, authz.Reviewer{Client: c}, who, act)
 		if err != nil {
@@ -36,4 +36,8 @@ func Require(ctx context.Context, c client.Client, requester *osb.User, acts ...
 		}
 	}
 	return nil
+}
+
+func infoOf(requester *osb.User) user.Info {
+	return &user.DefaultInfo{Name: requester.Username, UID: requester.UID, Groups: requester.Groups, Extra: requester.Extra}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/record"
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle/sandbox"
 	"github.com/slipway-project/slipway/internal/kube/events"
+	"github.com/slipway-project/slipway/internal/kube/rbac"
 )
 
 const (
@@ -42,9 +43,9 @@ type Options struct {
 	Namespace string
 	Config    *rest.Config
 	Kube      kubernetes.Interface
-	// Client reads live. RBAC, for roles and their bindings, may be a cache.
+	// Client reads live.
 	Client client.Client
-	RBAC   client.Reader
+	Policy *rbac.Policy
 }
 
 // A Broker is an [osb.Broker].

@@ -132,7 +132,7 @@ func newWorld(t *testing.T) *world {
 	opts.Kube = kubernetes.NewForConfigOrDie(opts.Config)
 	opts.Client, err = client.New(opts.Config, client.Options{Scheme: scheme.All()})
 	w.must(err)
-	opts.RBAC = opts.Client
+	opts.Policy = c.Policy(t)
 	w.broker = New(opts)
 
 	images := httptest.NewServer(registry.New(registry.Logger(stdlog.New(io.Discard, "", 0))))

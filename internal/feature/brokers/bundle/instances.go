@@ -70,7 +70,7 @@ func (b *Broker) authorize(ctx context.Context, inst *record.Instance, action re
 			return phase, err
 		}
 	}
-	return phase, access.RequireRole(ctx, b.Client, b.RBAC, user, inst.Project, cfg.Sandbox.Role)
+	return phase, access.RequireRole(ctx, b.Client, b.Policy, user, inst.Project, cfg.Sandbox.Role)
 }
 
 // ask notes an operation for the leader to run.
