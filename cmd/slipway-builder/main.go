@@ -9,9 +9,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/slipway-project/slipway/internal/builder/engine"
-	"github.com/slipway-project/slipway/internal/builder/gate"
 	"github.com/slipway-project/slipway/internal/domain/buildjob"
+	"github.com/slipway-project/slipway/internal/feature/builds/builder/engine"
+	"github.com/slipway-project/slipway/internal/feature/builds/builder/gate"
 )
 
 func main() {

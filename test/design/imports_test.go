@@ -16,7 +16,7 @@ import (
 const module = "github.com/slipway-project/slipway/"
 
 // layers are the folders of internal/, from the bottom up. Imports may only point down, or stay in a layer.
-var layers = []string{"version", "kube", "domain", "feature", "builder", "embedded", "console", "platform", "cli"}
+var layers = []string{"version", "kube", "domain", "feature", "embedded", "console", "platform", "cli"}
 
 // layer places a package by its path in the module, and names its feature if it is part of one.
 func layer(path string) (level int, feature string, known bool) {

@@ -17,7 +17,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"github.com/osscontainertools/kaniko/pkg/util"
 
-	"github.com/slipway-project/slipway/internal/builder/unpack"
+	"github.com/slipway-project/slipway/internal/feature/builds/builder/unpack"
 )
 
 // An addition is one source of an ADD: a name in the context, or in the folder that it was downloaded to.

@@ -15,8 +15,8 @@ import (
 	"os"
 	"sync"
 
-	"github.com/slipway-project/slipway/internal/builder/gitsource"
 	"github.com/slipway-project/slipway/internal/domain/buildjob"
+	"github.com/slipway-project/slipway/internal/feature/builds/builder/gitsource"
 )
 
 // terminationLog is where the controller finds a report that could not be delivered.

@@ -14,8 +14,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/slipway-project/slipway/internal/builder/unpack"
 	"github.com/slipway-project/slipway/internal/domain/buildjob"
+	"github.com/slipway-project/slipway/internal/feature/builds/builder/unpack"
 )
 
 const (

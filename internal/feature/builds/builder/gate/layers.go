@@ -18,8 +18,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/slipway-project/slipway/internal/builder/unpack"
 	"github.com/slipway-project/slipway/internal/domain/buildjob"
+	"github.com/slipway-project/slipway/internal/feature/builds/builder/unpack"
 )
 
 // blob is a layer whose content is in a file, or in the platform's cache.

@@ -11,8 +11,8 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
-	"github.com/slipway-project/slipway/internal/builder/unpack"
 	"github.com/slipway-project/slipway/internal/domain/buildjob"
+	"github.com/slipway-project/slipway/internal/feature/builds/builder/unpack"
 )
 
 // sourceLimits bound a build's source, and the artifacts of an incremental one.
