@@ -10,22 +10,28 @@ import (
 	"github.com/slipway-project/slipway/internal/feature/brokers/bundle"
 	"github.com/slipway-project/slipway/internal/feature/brokers/registration"
 	"github.com/slipway-project/slipway/internal/feature/brokers/template"
+	"github.com/slipway-project/slipway/internal/kube/rbac"
 	"github.com/slipway-project/slipway/osb"
 )
 
 const bundleBrokerName, templateBrokerName = "bundle-broker", "template-broker"
 
 func bundleBrokerPart() Part {
+	var policy *rbac.Policy
 	return Part{
 		Name: bundleBrokerName, Manifests: bundle.Manifests, Stoppable: true,
-		Serve: func(_ context.Context, env *Env) error {
-			broker, registered := bundleBroker(env)
+		Serve: func(_ context.Context, env *Env) (err error) {
+			if policy, err = rbac.New(env.API.Informers()); err != nil {
+				return err
+			}
+
+			broker, registered := bundleBroker(env, policy)
 			serveBroker(env, broker, registered)
 			env.operandHealth[bundleBrokerName] = func(ctx context.Context) error { return errors.Join(broker.Health(ctx), registered.Health(ctx)) }
 			return nil
 		},
 		Controllers: func(_ context.Context, env *Env, mgr manager.Manager) error {
-			broker, registered := bundleBroker(env)
+			broker, registered := bundleBroker(env, policy)
 			return errors.Join(registered.Setup(mgr), broker.Setup(mgr, registered, env.Events.For(bundleBrokerName)))
 		},
 	}
@@ -52,8 +58,8 @@ func templateBroker(env *Env) (template.Broker, *registration.Registration) {
 	return broker, brokerRegistration(env, template.Name, template.Namespace, broker.Version)
 }
 
-func bundleBroker(env *Env) (*bundle.Broker, *registration.Registration) {
-	broker := bundle.New(bundle.Options{Namespace: bundle.Namespace, Config: env.Config, Kube: env.Kube, Client: env.Client, Policy: env.namespaces.Policy})
+func bundleBroker(env *Env, policy *rbac.Policy) (*bundle.Broker, *registration.Registration) {
+	broker := bundle.New(bundle.Options{Namespace: bundle.Namespace, Config: env.Config, Kube: env.Kube, Client: env.Client, Policy: policy})
 	return broker, brokerRegistration(env, bundle.Name, bundle.Namespace, broker.Version)
 }
 
