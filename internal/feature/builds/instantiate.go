@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway-project/slipway/internal/feature/builds/disk"
 	"github.com/slipway-project/slipway/internal/kube/apiserver"
+	"github.com/slipway-project/slipway/internal/kube/backoff"
 )
 
 // requestREST returns a subresource that takes a BuildRequest, and answers with the new Build.
@@ -141,7 +142,7 @@ func binaryRequest(r *http.Request) *buildv1.BuildRequest {
 	return request
 }
 
-// refused reports whether the API server has said no, as opposed to having failed.
+// refused reports whether the API server has said no to what a build is. What is missing or taken may have lost a race.
 func refused(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
+	return backoff.Refused(err) && !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err)
 }
