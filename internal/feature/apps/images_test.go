@@ -183,7 +183,7 @@ func TestATagImagesHookOutlastsAQuotaThatCannotDecide(t *testing.T) {
 	testcluster.Eventually(t, func() error {
 		_, err := a.TryOC("create", "istag", "probe:1", "--dry-run=server")
 		if err == nil || !strings.Contains(err.Error(), "status unknown for quota") {
-			return fmt.Errorf("creating a tag gave %v", err)
+			return fmt.Errorf("creating a tag gave %s", fmt.Sprint(err))
 		}
 		return nil
 	})
